@@ -1,0 +1,103 @@
+"""What stands between users' columns and a graph: names, categories, scaling and labels.
+
+Scaling stays here, not in the weights: folded into 8-bit weights, it would leave most of them zero.
+"""
+
+from typing import Annotated, Literal, TypeAlias
+
+import numpy as np
+from pydantic import Field
+
+from neurosil.core.evaluate import Answer
+from neurosil.core.records import Floats, Ints, Record
+
+NO_MATCH = "matches no stored pattern"
+
+
+class NumberColumn(Record):
+    """The graph sees (value - offset) / scale. A missing input counts as `fill`."""
+
+    kind: Literal["number"] = "number"
+    name: str
+    offset: float = 0.0
+    scale: float = Field(default=1.0, gt=0)
+    fill: float = 0.0
+
+
+class CategoryColumn(Record):
+    """The graph sees a one-hot code. A missing input counts as `fill`, and an unseen one as all zeros."""
+
+    kind: Literal["category"] = "category"
+    name: str
+    categories: tuple[str, ...]
+    fill: str
+
+
+Column: TypeAlias = Annotated[NumberColumn | CategoryColumn, Field(discriminator="kind")]
+
+
+class TableInterface(Record):
+    columns: tuple[Column, ...]
+    #: Whether the training table had a header, and its names in order, for matching columns by position.
+    named: bool
+    layout: tuple[str, ...]
+
+    @property
+    def input_names(self) -> list[str]:
+        names = []
+        for column in self.columns:
+            if isinstance(column, CategoryColumn):
+                names += [f"{column.name}={category}" for category in column.categories]
+            else:
+                names.append(column.name)
+        return names
+
+
+class Classes(TableInterface):
+    task: Literal["classify"] = "classify"
+    target: str
+    labels: tuple[str, ...]
+
+    def decide(self, answer: Answer) -> Ints:
+        """Each row's index into `labels`."""
+        assert answer.winner is not None  # Model checks that a classifier ends in a Winner
+        return answer.winner
+
+
+class Quantities(TableInterface):
+    task: Literal["regress"] = "regress"
+    targets: tuple[NumberColumn, ...]
+
+    def decide(self, answer: Answer) -> Floats:
+        """The outputs in the targets' own units."""
+        scales, offsets = np.array([(target.scale, target.offset) for target in self.targets]).T
+        return np.asarray(answer.values * scales + offsets)
+
+
+class Memory(Record):
+    task: Literal["recall"] = "recall"
+    #: One stored pattern of +-1 per row.
+    patterns: Ints
+    labels: tuple[str, ...]
+    #: Height and width, for pictures.
+    shape: tuple[int, int]
+
+    @property
+    def input_names(self) -> list[str]:
+        return [f"bit{i + 1}" for i in range(self.patterns.shape[1])]
+
+    def decide(self, answer: Answer) -> Ints:
+        """The index of the stored pattern that each row came to rest on, or -1."""
+        equal = np.sign(answer.values) @ self.patterns.T == self.patterns.shape[1]
+        found = equal.any(axis=1) if answer.settled is None else equal.any(axis=1) & answer.settled
+        return np.where(found, equal.argmax(axis=1), -1)
+
+
+Interface: TypeAlias = Annotated[Classes | Quantities | Memory, Field(discriminator="task")]
+
+
+def column_scaling(x: Floats) -> tuple[Floats, Floats]:
+    """Offsets and scales that standardise each column. Columns of 0 and 1 stay, so a rare flag is not blown up."""
+    flags = ((x == 0) | (x == 1)).all(axis=0)
+    constant = np.ptp(x, axis=0) == 0
+    return np.where(flags, 0.0, x.mean(axis=0)), np.where(flags | constant, 1.0, x.std(axis=0))

@@ -1,0 +1,110 @@
+"""The operations that a graph is made of. Each node gives one vector per sample, and names the nodes that it reads."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import Field
+
+from neurosil.core.functions import FunctionName
+from neurosil.core.records import Floats, Ints, Record
+
+INPUT = "input"
+
+
+class Op(Record):
+    # Names reach Verilog comments and SPICE nodes. SPICE ignores letter case, so only one case is allowed.
+    name: str = Field(pattern=r"^[a-z][a-z0-9_]{0,63}$")
+    inputs: tuple[str, ...] = Field(min_length=1)
+
+
+class Take(Op):
+    """Join the inputs end to end, then select `indices` (all of them if None)."""
+
+    op: Literal["take"] = "take"
+    indices: Ints | None = None
+
+
+class Affine(Op):
+    """weights @ x + bias."""
+
+    op: Literal["affine"] = "affine"
+    weights: Floats
+    bias: Floats
+
+
+class Distance(Op):
+    """For each centre c, the sum of weights * (x - c)**2 or of weights * |x - c|."""
+
+    op: Literal["distance"] = "distance"
+    centres: Floats
+    metric: Literal["squared", "absolute"] = "squared"
+    weights: Floats | None = None
+
+
+class Map(Op):
+    """function(gain * x), element by element."""
+
+    op: Literal["map"] = "map"
+    function: FunctionName
+    gain: float = Field(default=1.0, gt=0)
+
+
+class Reduce(Op):
+    """One output for each group of elements. A difference is the first element less the others."""
+
+    op: Literal["reduce"] = "reduce"
+    fold: Literal["sum", "difference", "product", "min", "max"]
+    groups: tuple[tuple[int, ...], ...]
+
+
+class Divide(Op):
+    """The first input over the second, which may be a single value; `on_zero` where that is zero."""
+
+    op: Literal["divide"] = "divide"
+    on_zero: float = 0.0
+
+
+class Winner(Op):
+    """One-hot code of the least or the greatest element. The lowest index wins a tie."""
+
+    op: Literal["winner"] = "winner"
+    pick: Literal["min", "max"] = "max"
+
+
+class Delay(Op):
+    """The input's value at the previous sample. It alone may read a node that comes later."""
+
+    op: Literal["delay"] = "delay"
+    initial: Floats
+
+
+class Loop(Op):
+    """A state that starts as the input. Nodes of `body` read it by this node's name; the last one drives it."""
+
+    body: tuple[Node, ...] = Field(min_length=1)
+
+
+class Settle(Loop):
+    """Replace the state by the body's output until a sweep changes nothing, for at most `limit` sweeps.
+
+    With no `order` all elements change together; otherwise one at a time, in that order.
+    With `hold_on_zero`, an element for which the body gives zero keeps its value.
+    """
+
+    op: Literal["settle"] = "settle"
+    limit: int = Field(ge=1, le=65535)
+    order: Ints | None = None
+    hold_on_zero: bool = False
+
+
+class Relax(Loop):
+    """Follow tau du/dt = body(u) - u for `duration` time constants."""
+
+    op: Literal["relax"] = "relax"
+    duration: float = Field(gt=0, le=10_000)
+
+
+Node: TypeAlias = Annotated[
+    Take | Affine | Distance | Map | Reduce | Divide | Winner | Delay | Settle | Relax, Field(discriminator="op")
+]

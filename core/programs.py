@@ -1,0 +1,99 @@
+"""Finding and running outside programs: always as children, with a time limit, in a folder of their own."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from neurosil.core.errors import ToolError
+
+#: Each program's package in apt and in Homebrew.
+PACKAGES = {
+    "iverilog": ("iverilog", "icarus-verilog"),
+    "vvp": ("iverilog", "icarus-verilog"),
+    "ngspice": ("ngspice", "ngspice"),
+}
+_POLL_S = 0.005
+
+
+def find_program(name: str) -> str:
+    path = shutil.which(name)
+    if path is None:
+        apt, brew = PACKAGES[name]
+        raise ToolError(f"{name} was not found on PATH. Install it: 'apt-get install {apt}' or 'brew install {brew}'.")
+    return str(Path(path).absolute())
+
+
+@dataclass(frozen=True)
+class Job:
+    argv: Sequence[str]
+    folder: Path
+    limit_s: float
+    env: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def log(self) -> Path:
+        return self.folder / f"{Path(self.argv[0]).name}.log"
+
+
+@dataclass(frozen=True)
+class Finished:
+    job: Job
+    status: int
+    output: str
+
+    def require_success(self) -> None:
+        if self.status != 0:
+            tail = "\n".join(self.output.strip().splitlines()[-8:])
+            raise ToolError(f"{Path(self.job.argv[0]).name} failed with status {self.status}:\n{tail}")
+
+
+def run_job(job: Job) -> Finished:
+    (finished,) = run_jobs([job])
+    return finished
+
+
+def run_jobs(jobs: Iterable[Job]) -> Iterator[Finished]:
+    """Run the jobs, one per core, and yield each as it ends. No child outlives an error or an interrupt."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    waiting = iter(jobs)
+    running: dict[subprocess.Popen[bytes], tuple[Job, float]] = {}
+    try:
+        while True:
+            while len(running) < cores and (job := next(waiting, None)):
+                running[_start(job)] = (job, time.monotonic() + job.limit_s)
+            if not running:
+                return
+            time.sleep(_POLL_S)
+            for process, (job, deadline) in list(running.items()):
+                if process.poll() is not None:
+                    del running[process]
+                    yield Finished(job, process.returncode, job.log.read_text("utf-8", "replace"))
+                elif time.monotonic() > deadline:
+                    raise ToolError(f"{Path(job.argv[0]).name} was stopped at its time limit of {job.limit_s:.0f} s.")
+    finally:
+        for process in running:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def _start(job: Job) -> subprocess.Popen[bytes]:
+    with job.log.open("wb") as log:
+        try:
+            return subprocess.Popen(
+                job.argv,
+                cwd=job.folder,
+                env={**os.environ, **job.env},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,  # so that the program's own children die with it
+            )
+        except OSError as error:
+            raise ToolError(f"Cannot start {job.argv[0]}: {error.strerror}.") from error

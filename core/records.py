@@ -1,0 +1,107 @@
+"""Immutable, validated records that hold arrays, and their storage as one .npz with no pickle."""
+
+import io
+import json
+import zipfile
+import zlib
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    PlainSerializer,
+    PlainValidator,
+    SerializationInfo,
+    ValidationError,
+    ValidationInfo,
+)
+
+from neurosil.core.errors import InputError
+
+FORMAT = 1
+MAX_UNPACKED_BYTES = 1 << 30
+
+
+def _to_array(dtype: type, value: Any, info: ValidationInfo) -> NDArray[Any]:
+    if isinstance(value, str):
+        value = (info.context or {}).get(value)
+    given = np.asarray(value)
+    if given.size and not np.can_cast(given.dtype, dtype, "same_kind"):
+        raise ValueError(f"expected an array of {dtype.__name__}")
+    array: NDArray[Any] = given.astype(dtype, order="C")
+    if not np.isfinite(array).all():
+        raise ValueError("holds a value that is not finite")
+    array.setflags(write=False)
+    return array
+
+
+def _from_array(array: NDArray[Any], info: SerializationInfo) -> Any:
+    if info.context is None:
+        return array.tolist()
+    key = f"array{len(info.context)}"
+    info.context[key] = array
+    return key
+
+
+Floats: TypeAlias = Annotated[
+    NDArray[np.float64], PlainValidator(partial(_to_array, np.float64)), PlainSerializer(_from_array)
+]
+Ints: TypeAlias = Annotated[
+    NDArray[np.int64], PlainValidator(partial(_to_array, np.int64)), PlainSerializer(_from_array)
+]
+
+
+class Record(BaseModel):
+    """Data that is decided once and then only read."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+R = TypeVar("R", bound=Record)
+
+
+def pack(record: Record) -> bytes:
+    """Return an .npz of the record's arrays and a JSON manifest of the rest. Equal records give equal bytes."""
+    arrays: dict[str, Any] = {}
+    manifest = {"format": FORMAT, "kind": type(record).__name__, **record.model_dump(mode="json", context=arrays)}
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, manifest=np.frombuffer(json.dumps(manifest).encode(), np.uint8), **arrays)
+    return buffer.getvalue()
+
+
+def unpack(kind: type[R], path: Path) -> R:
+    """Read what `pack` wrote."""
+    not_ours = f"{path} is not a neurosil {kind.__name__.lower()} file, or is damaged"
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise InputError(f"{path} unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MB.")
+        with np.load(path, allow_pickle=False) as stored:
+            arrays = dict(stored)
+        manifest = dict(json.loads(arrays["manifest"].tobytes()))
+        version, stored_kind = manifest.pop("format"), manifest.pop("kind")
+        if version != FORMAT:
+            raise InputError(f"{path} has format {version}, but this neurosil reads format {FORMAT}. Upgrade neurosil.")
+        if stored_kind != kind.__name__:
+            raise InputError(f"{not_ours}.")
+        return kind.model_validate(manifest, context=arrays)
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except ValidationError as error:
+        raise InputError(f"{not_ours}: {first_problem(error)}") from error
+    except (ValueError, KeyError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{not_ours}.") from error
+
+
+def first_problem(error: ValidationError) -> str:
+    """One line from pydantic's long report."""
+    problem = error.errors()[0]
+    where = ".".join(map(str, problem["loc"]))
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{where}: {message}" if where else message
