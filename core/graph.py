@@ -77,7 +77,9 @@ def _verify_scope(nodes: Sequence[Node], visible: set[str], widths: dict[str, in
         visible.add(node.name)
         if isinstance(node, ops.Loop):
             _verify_scope(node.body, set(visible), widths, nested=True)
-            _require(node, widths[node.body[-1].name] == widths[node.name], "has a body of another width than its state")
+            _require(
+                node, widths[node.body[-1].name] == widths[node.name], "has a body of another width than its state"
+            )
 
 
 def _width(node: Node, input_widths: list[int]) -> int:
@@ -98,8 +100,8 @@ def _width(node: Node, input_widths: list[int]) -> int:
             _require(node, node.weights is None or node.weights.shape == centres.shape, "needs a weight per coordinate")
             return len(centres)
         case ops.Reduce(groups=groups):
-            in_range = all(group and min(group) >= 0 and max(group) < width for group in groups)
-            _require(node, in_range, f"has a group that is empty or outside its {width} elements")
+            legal = all(group and min(group) >= 0 and max(group) < width for group in groups)
+            _require(node, legal, f"has a group that is empty or outside its {width} elements")
             return len(groups)
         case ops.Divide():
             _require(node, input_widths[1] in (1, width), f"divides {width} elements by {input_widths[1]}")

@@ -11,7 +11,7 @@ from neurosil.core.records import Floats
 
 #: The amplifier gain and the running time, in time constants, of a continuous Hopfield network.
 RECALL_GAIN = 4.0
-RECALL_DURATION = 12.0
+RECALL_DURATION = 8.0
 #: The clock period, in time constants, of a clocked circuit that stands in for a Relax.
 EULER_STEP = 0.25
 
@@ -54,9 +54,9 @@ def relax_discrete_recall(graph: Graph) -> Graph:
     That is another dynamical system: the two recall at similar rates, but not alike on every probe.
     """
     match graph.nodes:
-        case (ops.Settle(body=(ops.Affine() as field, ops.Map(function="sign") as sign)) as loop,) if (
-            field.inputs == (loop.name,) and sign.inputs == (field.name,)
-        ):
+        case (ops.Settle(body=(ops.Affine() as field, ops.Map(function="sign") as sign)) as loop,) if field.inputs == (
+            loop.name,
+        ) and sign.inputs == (field.name,):
             # The signs do not depend on the weights' scale, but the loop gain does.
             scale = float(np.linalg.norm(field.weights, 2)) or 1.0
             return continuous_recall(field.weights / scale, field.bias / scale, RECALL_GAIN, RECALL_DURATION)

@@ -47,10 +47,12 @@ class Finished:
     status: int
     output: str
 
+    def tail(self, lines: int = 8) -> str:
+        return "\n".join(self.output.strip().splitlines()[-lines:])
+
     def require_success(self) -> None:
         if self.status != 0:
-            tail = "\n".join(self.output.strip().splitlines()[-8:])
-            raise ToolError(f"{Path(self.job.argv[0]).name} failed with status {self.status}:\n{tail}")
+            raise ToolError(f"{Path(self.job.argv[0]).name} failed with status {self.status}:\n{self.tail()}")
 
 
 def run_job(job: Job) -> Finished:

@@ -1,0 +1,1 @@
+"""Verilog text and the manifest of a digital design. No arithmetic is done here."""

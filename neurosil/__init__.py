@@ -1,0 +1,42 @@
+"""Neural networks to verified Verilog and SPICE. Each command of the command line is a function here."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from neurosil.core.errors import BudgetError, HardwareError, InputError, NeurosilError, ToolError
+    from neurosil.core.model import Model
+    from neurosil.core.progress import Progress
+    from neurosil.flows.comparison import compare
+    from neurosil.flows.designs import block, simulate, spice, verilog
+    from neurosil.flows.prediction import predict
+    from neurosil.flows.tour import demo, doctor
+    from neurosil.flows.training import train
+
+__all__ = [
+    "BudgetError", "HardwareError", "InputError", "Model", "NeurosilError", "Progress", "ToolError",
+    "block", "compare", "demo", "doctor", "predict", "simulate", "spice", "train", "verilog",
+]  # fmt: skip
+
+# Imported on first use: the numerical libraries take seconds, and `neurosil --help` needs none of them.
+_HOMES = {
+    "core.errors": ("BudgetError", "HardwareError", "InputError", "NeurosilError", "ToolError"),
+    "core.model": ("Model",),
+    "core.progress": ("Progress",),
+    "flows.comparison": ("compare",),
+    "flows.designs": ("block", "simulate", "spice", "verilog"),
+    "flows.prediction": ("predict",),
+    "flows.tour": ("demo", "doctor"),
+    "flows.training": ("train",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"neurosil.{module}"), name)
+    raise AttributeError(f"module 'neurosil' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

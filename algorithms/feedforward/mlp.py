@@ -121,7 +121,10 @@ class _MLP(BaseEstimator):
             nodes.append(ops.Affine(name=f"sum{k}", inputs=(source,), weights=weights, bias=bias))
             source = f"hidden{k}"
             nodes.append(ops.Map(name=source, inputs=(f"sum{k}",), function=self.activation))
-        return [*nodes, ops.Affine(name=output_name, inputs=(source,), weights=self.weights_[-1], bias=self.biases_[-1])]
+        return [
+            *nodes,
+            ops.Affine(name=output_name, inputs=(source,), weights=self.weights_[-1], bias=self.biases_[-1]),
+        ]
 
 
 class MLPClassifier(ClassifierMixin, _MLP):

@@ -73,7 +73,9 @@ class PNNClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         x = validate_data(self, X, reset=False, dtype=np.float64)
         chunks = row_chunks(len(x), len(self.centres_))
-        return np.vstack([self._posterior(cdist(x[rows], self.centres_, "sqeuclidean"), self.sigma_) for rows in chunks])
+        return np.vstack(
+            [self._posterior(cdist(x[rows], self.centres_, "sqeuclidean"), self.sigma_) for rows in chunks]
+        )
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         index = self.predict_proba(X).argmax(axis=1)
@@ -85,7 +87,9 @@ class PNNClassifier(ClassifierMixin, BaseEstimator):
         nodes = (
             ops.Distance(name="distances", inputs=(ops.INPUT,), centres=self.centres_),
             ops.Map(name="kernels", inputs=("distances",), function="decay", gain=_kernel_gain(self.sigma_)),
-            ops.Reduce(name="scores", inputs=("kernels",), fold="sum", groups=tuple(tuple(m.tolist()) for m in members)),
+            ops.Reduce(
+                name="scores", inputs=("kernels",), fold="sum", groups=tuple(tuple(m.tolist()) for m in members)
+            ),
             ops.Winner(name="winner", inputs=("scores",)),
         )
         return subtract_smallest_exponent(Graph(input_width=self.n_features_in_, nodes=nodes))

@@ -1,0 +1,1 @@
+"""The report of a comparison: its words, its figures and its page."""

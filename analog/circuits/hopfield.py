@@ -1,0 +1,56 @@
+"""What the two Hopfield circuits share: the equation that they solve, read from a graph."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurosil.analog.circuits.base import Circuit
+from neurosil.core import ops
+from neurosil.core.errors import UnsupportedError
+from neurosil.core.evaluate import Answer
+from neurosil.core.graph import Graph
+from neurosil.core.passes import relax_discrete_recall
+from neurosil.core.records import Floats
+
+_NUDGE_V = 1e-6
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    """tau du/dt = -u + weights tanh(gain u) + bias, from u = probe, for `duration` time constants."""
+
+    weights: Floats
+    bias: Floats
+    gain: float
+    duration: float
+
+    @classmethod
+    def of(cls, graph: Graph) -> Self:
+        match relax_discrete_recall(graph).nodes:
+            case (
+                ops.Relax(body=(ops.Map(function="tanh") as activity, ops.Affine() as field)) as loop,
+                ops.Map(function="sign") as signs,
+            ) if activity.inputs == signs.inputs == (loop.name,) and field.inputs == (activity.name,):
+                return cls(field.weights, field.bias, activity.gain, loop.duration)
+        node = graph.nodes[0]
+        raise UnsupportedError(f"Node '{node.name}', a {type(node).__name__}, is not the loop of a Hopfield network.")
+
+
+class HopfieldCircuit(Circuit):
+    """Each slot loads a probe, lets the network run, and reads the signs of its states."""
+
+    amplifier_gain_per_v: float
+
+    def answer(self, readings: Floats) -> Answer:
+        return Answer(np.sign(readings[:, -1]))
+
+    def predictable(self, volts: Floats, expected: Floats) -> NDArray[np.bool_]:
+        """A probe balanced between two patterns falls to one side by rounding error alone.
+
+        Its waveform is checked up to the time at which a microvolt on the inputs has grown to the tolerance.
+        """
+        nudged = volts + _NUDGE_V * np.random.default_rng(0).normal(size=volts.shape[1])
+        drift = np.abs(self.equations(nudged) - expected).max(axis=2)
+        return np.asarray(np.maximum.accumulate(drift, axis=1) < self.tolerance_v)

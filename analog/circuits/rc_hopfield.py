@@ -1,0 +1,109 @@
+"""The Hopfield network of resistors, capacitors and amplifiers."""
+
+from typing import ClassVar, Literal, Self
+
+import numpy as np
+from scipy.integrate import solve_ivp
+
+from neurosil.analog import cells
+from neurosil.analog.circuits.base import staircase
+from neurosil.analog.circuits.hopfield import Dynamics, HopfieldCircuit
+from neurosil.analog.devices import SETTLING, Devices, as_printed, conductances, resistors, round_time
+from neurosil.analog.netlist import GROUND, Netlist
+from neurosil.core.records import Floats
+
+_NODE_OHM, _NODE_F = 1e4, 1e-10
+_TAU_S = _NODE_OHM * _NODE_F
+# Of each node's conductance, the synapses take at most this share. The leak resistor has the rest.
+_SYNAPSE_SHARE = 0.9
+_READS_PER_TAU, _STEPS_PER_TAU = 8, 40
+
+
+class RcHopfield(HopfieldCircuit):
+    """C du_i/dt = -u_i (1/r_i + sum_j |G_ij|) + sum_j G_ij V_j + I_i, with V_j = tanh(gain u_j).
+
+    Every resistor loads its node, whatever its sign, so a node's weights sum to less than 1. The design scales
+    them all by s, and gives the amplifiers 1/s more gain: the nodes then carry s times the network's states.
+    """
+
+    circuit: Literal["rc"] = "rc"
+    #: A positive value is a resistor from amplifier j to node i, a negative one from its inverted output.
+    synapse_ohm: Floats
+    leak_ohm: Floats
+    node_f: float
+    bias_a: Floats
+    #: For this long, switches tie the nodes to the probe.
+    load_s: float
+
+    title: ClassVar[str] = "Hopfield RC network"
+    options: ClassVar[str] = "method=trap reltol=1e-4"
+
+    @classmethod
+    def design(cls, dynamics: Dynamics, devices: Devices) -> Self:
+        reach = np.abs(dynamics.weights).sum(axis=1) + np.abs(dynamics.bias)
+        s = float(as_printed(_SYNAPSE_SHARE / max(reach.max(), 1.0)))
+        synapse_ohm = resistors(s * dynamics.weights / _NODE_OHM)
+        load_s = round_time(SETTLING * (devices.switch_on_ohm * _NODE_F + devices.lag_s))
+        return cls(
+            devices=devices,
+            slot_s=float(as_printed(load_s + (dynamics.duration + 0.1) * _TAU_S)),
+            input_scale_v=s,
+            amplifier_gain_per_v=float(as_printed(dynamics.gain / s)),
+            synapse_ohm=synapse_ohm,
+            leak_ohm=as_printed(1 / (1 / _NODE_OHM - np.abs(conductances(synapse_ohm)).sum(axis=1))),
+            node_f=_NODE_F,
+            bias_a=as_printed(s * dynamics.bias / _NODE_OHM),
+            load_s=load_s,
+        )
+
+    def netlist(self) -> Netlist:
+        net, switch = Netlist(), cells.switch(self.devices)
+        amplifier = cells.tanh_amplifier(self.devices, self.amplifier_gain_per_v)
+        for i, node in enumerate(self.probes()):
+            net.capacitor(node, node, GROUND, self.node_f)
+            net.resistor(f"{node}_leak", node, GROUND, self.leak_ohm[i])
+            if self.bias_a[i]:
+                net.current(node, node, self.bias_a[i])
+            for j, ohm in enumerate(self.synapse_ohm[i]):
+                if ohm:
+                    net.resistor(f"{node}_v{j}", f"v{j}" if ohm > 0 else f"v{j}_n", node, abs(ohm))
+            net.place(f"v{i}", amplifier, node, f"v{i}", f"v{i}_n")
+            net.place(f"load{i}", switch, f"input_{i}", node, "load")
+        return net
+
+    def drive(self, net: Netlist, volts: Floats) -> None:
+        edge_s = _TAU_S * 1e-5  # the moment of release sets the phase of all that follows
+        net.pulse("load", delay_s=0, edge_s=edge_s, high_s=self.load_s - 1.6 * edge_s, period_s=self.slot_s)
+        for i, levels in enumerate(volts.T):
+            staircase(net, f"input_{i}", levels, self.slot_s, edge_s)
+
+    def probes(self) -> list[str]:
+        return [f"u{i}" for i in range(len(self.leak_ohm))]
+
+    def read_times(self) -> Floats:
+        free_s = self.slot_s - self.load_s - 0.1 * _TAU_S
+        return self.load_s + np.linspace(0, free_s, 2 + int(_READS_PER_TAU * free_s / _TAU_S))[1:]
+
+    def equations(self, volts: Floats) -> Floats:
+        synapses, gain = conductances(self.synapse_ohm), self.amplifier_gain_per_v
+        loading, switch = 1 / self.leak_ohm + np.abs(synapses).sum(axis=1), 1 / self.devices.switch_on_ohm
+        # While loading, the switch outweighs the synapses a hundredfold, so this iteration converges at once.
+        u = volts
+        for _ in range(20):
+            u = (switch * volts + np.tanh(gain * u) @ synapses.T + self.bias_a) / (switch + loading)
+
+        def slope(_: float, flat: Floats) -> Floats:
+            u, v = flat.reshape(2, *volts.shape)
+            charging = (v @ synapses.T + self.bias_a - loading * u) / self.node_f
+            return np.concatenate([charging, (np.tanh(gain * u) - v) / self.devices.lag_s], axis=None)
+
+        times, start = self.read_times() - self.load_s, np.concatenate([u, np.tanh(gain * u)], axis=None)
+        solution = solve_ivp(slope, (0, times[-1]), start, t_eval=times, rtol=1e-8, atol=1e-9)
+        return np.asarray(solution.y.reshape(2, *volts.shape, len(times))[0].transpose(0, 2, 1))
+
+    def longest_step_s(self) -> float:
+        return _TAU_S / _STEPS_PER_TAU
+
+    def effort_s(self) -> float:
+        neurons = len(self.leak_ohm)
+        return self.slot_s / self.longest_step_s() * (4e-6 * neurons + 4e-9 * neurons**3)

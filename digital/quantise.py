@@ -1,0 +1,223 @@
+"""Decide every format, integer weight and table of a graph, once."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from neurosil.core import ops
+from neurosil.core.errors import InputError, UnsupportedError
+from neurosil.core.functions import FUNCTIONS
+from neurosil.core.graph import Graph
+from neurosil.core.ops import INPUT, Node
+from neurosil.core.passes import discretise
+from neurosil.core.ranges import Ranges
+from neurosil.digital import finishes
+from neurosil.digital.formats import MAX_BITS, Format
+from neurosil.digital.network import Finish, FixedNetwork, Layer, Loop, Step, Sums, Wiring
+from neurosil.digital.sums import Source, affine_sums, check_width, copy_sums, distance_sums, group_sums
+
+#: Formats reach this many times the largest value seen, before rounding up to a power of two.
+HEADROOM = 1.5
+MAX_WEIGHTS = 1_000_000
+
+
+def clocked(graph: Graph) -> Graph:
+    """The graph that digital hardware executes. Refuses, naming the node, what has no digital circuit."""
+    weights = 0
+    for node in graph.walk():
+        missing = ""
+        match node:
+            case ops.Divide() | ops.Delay():
+                missing = f"a {type(node).__name__}"
+            case ops.Reduce(fold="product"):
+                missing = "a product"
+            case ops.Distance(weights=np.ndarray()):
+                missing = "a weighted distance"
+            case ops.Affine(weights=matrix) | ops.Distance(centres=matrix):
+                weights += matrix.size
+        if missing:
+            raise UnsupportedError(f"Node '{node.name}' is {missing}, which has no digital circuit.")
+    if weights > MAX_WEIGHTS:
+        raise UnsupportedError(f"The network has {weights:,} weights; a digital design takes at most {MAX_WEIGHTS:,}.")
+    return discretise(graph)
+
+
+def quantise(
+    graph: Graph, ranges: Ranges, bits: int, widths: Mapping[str, int] | None = None
+) -> tuple[FixedNetwork, dict[str, int]]:
+    """Give every word of a `clocked` graph `bits` bits, except those named in `widths`.
+
+    Also returns each word length that there was to choose: "input", a node's name for its output,
+    "NODE.weights", and "NODE.table" for a table's index.
+    """
+    if not 1 <= bits <= MAX_BITS:
+        raise InputError(f"The word length must be from 1 to {MAX_BITS} bits, not {bits}.")
+    quantiser = _Quantiser(graph, ranges, bits, widths or {})
+    return quantiser.network(), quantiser.chosen
+
+
+class _Quantiser:
+    def __init__(self, graph: Graph, ranges: Ranges, bits: int, widths: Mapping[str, int]) -> None:
+        self.graph, self.ranges, self.default_bits, self.widths = graph, ranges, bits, widths
+        self.chosen: dict[str, int] = {}
+        self.sources: dict[str, Source] = {}
+        #: Formats that are not free: a loop's last node has that of its state.
+        self.forced: dict[str, Format] = {}
+
+    def network(self) -> FixedNetwork:
+        graph = self.graph
+        input_format = self._calibrated(INPUT)
+        self._declare(INPUT, graph.input_width, input_format)
+        steps = self._steps(graph.nodes)
+        readout = next((step for step in steps if step.name == graph.readout), None)
+        if readout is None or isinstance(readout, Wiring):  # values are sent from one block of memory
+            readout = self._exact(
+                f"{graph.readout}.out", copy_sums(f"{graph.readout}.out", self.sources[graph.readout])
+            )
+            steps.insert(len(steps) - isinstance(graph.output, ops.Winner), readout)
+        tails: dict[type, Literal["winner", "settled"]] = {ops.Winner: "winner", ops.Settle: "settled"}
+        return FixedNetwork(graph.input_width, input_format, tuple(steps), readout, tails.get(type(graph.output)))
+
+    def _bits(self, word: str, extra: int = 0) -> int:
+        self.chosen[word] = self.widths.get(word, self.default_bits + extra)
+        return self.chosen[word]
+
+    def _calibrated(self, name: str) -> Format:
+        return Format.covering(*self.ranges[name], self._bits(name), slack_codes=1)
+
+    def _declare(self, name: str, width: int, held_in: Format) -> None:
+        self.sources[name] = Source(name, width, held_in.frac_bits, held_in.low, held_in.high)
+
+    def _steps(self, nodes: Sequence[Node]) -> list[Step]:
+        steps: list[Step] = []
+        unfinished: dict[str, Sums] = {}
+        for node in nodes:
+            match node:
+                case ops.Take():
+                    steps += self._take(node)
+                case ops.Winner():
+                    steps += self._winner(node)
+                case ops.Settle():
+                    steps.append(self._loop(node))
+                case ops.Map() if node.inputs[0] in unfinished:
+                    steps.append(self._activate(node, unfinished[node.inputs[0]]))
+                case ops.Map():
+                    steps.append(self._activate(node, self._sums(node)))
+                case _ if self._feeds_only_an_activation(node, nodes):
+                    unfinished[node.name] = self._sums(node)
+                case _:
+                    steps.append(self._round(node.name, self._sums(node)))
+        return steps
+
+    def _feeds_only_an_activation(self, node: Node, scope: Sequence[Node]) -> bool:
+        match self.graph.readers(node.name):
+            case [ops.Map() as reader]:
+                return any(reader is other for other in scope) and not _is_scaled_line(reader)
+        return False
+
+    def _sums(self, node: Node) -> Sums:
+        x = self.sources[node.inputs[0]]
+        match node:
+            case ops.Affine():
+                return affine_sums(node.name, x, node.weights, node.bias, self._bits(f"{node.name}.weights"))
+            case ops.Distance():
+                return distance_sums(node.name, x, node.centres, node.metric)
+            case ops.Reduce() if node.fold != "product":
+                return group_sums(node.name, x, node.fold, node.groups)
+            case ops.Map() if _is_scaled_line(node):
+                gains = node.gain * np.eye(x.width)
+                return affine_sums(node.name, x, gains, np.zeros(x.width), self._bits(f"{node.name}.weights"))
+            case ops.Map():
+                return copy_sums(node.name, x)
+        raise UnsupportedError(f"Node '{node.name}' has no digital circuit.")
+
+    def _must_be_narrow(self, name: str) -> bool:
+        """Only values bound for a multiplier or a port are rounded. Scores are compared exactly."""
+        return name == self.graph.output.name or any(
+            isinstance(reader, ops.Affine | ops.Distance | ops.Loop)
+            or (isinstance(reader, ops.Map) and _is_scaled_line(reader))
+            or (isinstance(reader, ops.Take) and self._must_be_narrow(reader.name))
+            for reader in self.graph.readers(name)
+        )
+
+    def _layer(self, name: str, out: Format, sums: Sums, finish: Finish) -> Layer:
+        self._declare(name, sums.width, out)
+        return Layer(name, out, sums, finish)
+
+    def _exact(self, name: str, sums: Sums, frac_bits: int | None = None) -> Layer:
+        zeros = 0 if frac_bits is None else frac_bits - sums.frac_bits
+        check_width(name, sums.peak << zeros)
+        out = Format.holding(sums.low << zeros, sums.high << zeros, sums.frac_bits + zeros)
+        return self._layer(name, out, sums, Finish(-zeros, out.low, out.high))
+
+    def _round(self, name: str, sums: Sums, *, rectifies: bool = False) -> Layer:
+        out = self.forced.get(name)
+        if out is None:
+            low, high = (max(sums.low, 0), max(sums.high, 0)) if rectifies else (sums.low, sums.high)
+            out = Format.holding(low, high, sums.frac_bits)
+            if self._must_be_narrow(name) and out.bits > self._bits(name):
+                least, greatest = self.ranges[name]
+                # A sum that was never negative on the rows seen may still be, on others.
+                least = min(least, -greatest / 2 or -1.0) if low < 0 else 0.0
+                narrow = Format.covering(least, greatest or float(rectifies), self._bits(name), slack_codes=1)
+                # Bits finer than the sum's own, or above its provable range, would carry nothing.
+                frac_bits = min(max(narrow.frac_bits, out.frac_bits - (out.bits - narrow.bits)), out.frac_bits)
+                out = Format(bits=narrow.bits, frac_bits=frac_bits, signed=narrow.signed)
+        return self._layer(name, out, sums, finishes.rounded_to(sums, out, rectifies=rectifies))
+
+    def _activate(self, node: ops.Map, sums: Sums) -> Layer:
+        function, name = FUNCTIONS[node.function], node.name
+        if function.limits is None:
+            return self._round(name, sums, rectifies=node.function == "relu")
+        if function.threshold:
+            out = self.forced.get(name) or Format.holding(int(function.limits[0]), 1, 0)
+            return self._layer(name, out, sums, finishes.threshold(node.function, out))
+        out = self.forced.get(name) or Format.covering(*function.limits, self._bits(name), slack_codes=1)
+        index_bits = self._bits(f"{name}.table", finishes.EXTRA_INDEX_BITS)
+        return self._layer(name, out, sums, finishes.tabulated(sums, node.function, node.gain, out, index_bits))
+
+    def _take(self, node: ops.Take) -> list[Layer | Wiring]:
+        parts = [self.sources[name] for name in node.inputs]
+        frac_bits = max(part.frac_bits for part in parts)
+        steps: list[Layer | Wiring] = []
+        for k, part in enumerate(parts):
+            if part.frac_bits != frac_bits:
+                aligned = f"{node.name}.part{k}"
+                steps.append(self._exact(aligned, copy_sums(aligned, part), frac_bits))
+                parts[k] = self.sources[aligned]
+        joined = Format.holding(min(part.low for part in parts), max(part.high for part in parts), frac_bits)
+        indices = np.arange(sum(part.width for part in parts)) if node.indices is None else node.indices
+        name = f"{node.name}.joined" if node.name in self.forced else node.name
+        steps.append(Wiring(name, joined, tuple(part.name for part in parts), indices))
+        self._declare(name, len(indices), joined)
+        if node.name in self.forced:
+            steps.append(self._round(node.name, copy_sums(node.name, self.sources[name])))
+        return steps
+
+    def _winner(self, node: ops.Winner) -> list[Layer]:
+        x, name = self.sources[node.inputs[0]], f"{node.name}.index"
+        index = self._exact(
+            name, group_sums(name, x, "argmax" if node.pick == "max" else "argmin", (tuple(range(x.width)),))
+        )
+        if node is self.graph.output:
+            return [index]
+        # Element j is hot where index - j is zero.
+        gaps = affine_sums(node.name, self.sources[name], np.ones((x.width, 1)), -np.arange(float(x.width)), 2)
+        out = self.forced.get(node.name) or Format.holding(0, 1, 0)
+        return [index, self._layer(node.name, out, gaps, Finish(0, -1, 1, out.encode(np.array([0.0, 1.0, 0.0]))))]
+
+    def _loop(self, node: ops.Settle) -> Loop:
+        state = self.forced[node.body[-1].name] = self._calibrated(node.name)
+        initial = copy_sums(f"{node.name}.start", self.sources[node.inputs[0]])
+        start = replace(self._layer(node.name, state, initial, finishes.rounded_to(initial, state)), name=initial.name)
+        body = tuple(step for step in self._steps(node.body) if not isinstance(step, Loop))
+        if node.order is not None and len(body) > 1:
+            raise UnsupportedError(f"Node '{node.name}' updates one element at a time, so its body must be one layer.")
+        return Loop(node.name, state, start, body, node.limit, node.order, node.hold_on_zero)
+
+
+def _is_scaled_line(node: ops.Map) -> bool:
+    """A table absorbs a gain. ReLU and the identity have no table, so theirs takes a multiplication."""
+    return FUNCTIONS[node.function].limits is None and node.gain != 1

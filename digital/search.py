@@ -1,0 +1,60 @@
+"""The search for the shortest words that keep a network faithful to its float model."""
+
+import math
+from collections.abc import Callable
+
+from neurosil.core.errors import BudgetError
+from neurosil.core.graph import Graph
+from neurosil.core.progress import SILENT, Progress
+from neurosil.core.ranges import Ranges
+from neurosil.digital.formats import MAX_BITS
+from neurosil.digital.network import FixedNetwork
+from neurosil.digital.quantise import quantise
+from neurosil.digital.sums import TooWideError
+
+_FEWEST_BITS = 2
+_TASK = "Choosing word lengths"
+
+
+def search_widths(
+    graph: Graph, ranges: Ranges, loss: Callable[[FixedNetwork], float], budget: float, progress: Progress = SILENT
+) -> tuple[FixedNetwork, dict[str, int]]:
+    """Find one length for all words that meets the budget, then shorten the words one by one, longest first.
+
+    Rounding errors can cancel by luck on the rows at hand, so the common length must also pass with one bit more.
+    """
+    losses: dict[int, float] = {}
+
+    def common_length_passes(bits: int) -> bool:
+        if bits not in losses:
+            progress.step(_TASK)
+            try:
+                losses[bits] = loss(quantise(graph, ranges, bits)[0])
+            except TooWideError:
+                losses[bits] = math.inf
+        return losses[bits] <= budget
+
+    for bits in range(_FEWEST_BITS, MAX_BITS + 1):
+        if common_length_passes(bits) and common_length_passes(min(bits + 1, MAX_BITS)):
+            break
+    else:
+        nearest = min(losses, key=losses.__getitem__)
+        raise BudgetError(
+            f"No word length up to {MAX_BITS} bits keeps the loss within {budget:g}. The nearest is {nearest} bits, "
+            f"with {losses[nearest]:.3g}, safety margin included. Raise --max-loss, or give --bits."
+        )
+
+    network, widths = quantise(graph, ranges, bits)
+    untried = [word for word in widths if widths[word] > _FEWEST_BITS]
+    total = len(untried)
+    while untried:
+        progress.step(_TASK, total - len(untried), total)
+        word = max(untried, key=widths.__getitem__)
+        shorter = quantise(graph, ranges, bits, {**widths, word: widths[word] - 1})
+        passes = loss(shorter[0]) <= budget
+        if passes:
+            network, widths = shorter
+        if not passes or widths[word] == _FEWEST_BITS:
+            untried.remove(word)
+    progress.step(_TASK, total, total)
+    return network, widths

@@ -1,0 +1,144 @@
+"""The Verilog and the manifest of each kind of digital design."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from neurosil.core.interface import Interface
+from neurosil.digital.blocks.engine import engine
+from neurosil.digital.blocks.signals import byte_aligned
+from neurosil.digital.blocks.standalone import array_stream, neuron_stream
+from neurosil.digital.formats import Format
+from neurosil.digital.network import FixedNetwork, Layer
+from neurosil.digital.program import Program
+from neurosil.digital.standalone import ArrayBlock, NeuronBlock
+from neurosil.hdl.convert import to_verilog
+from neurosil.hdl.manifest import DigitalManifest, LayerFormats, Port
+
+_TAILS = {
+    "winner": " The last beat is the index of the winning class.",
+    "settled": " The last beat is 1 if the state came to rest, and 0 if it reached the limit of sweeps.",
+    None: "",
+}
+
+
+@dataclass(frozen=True)
+class Rtl:
+    manifest: DigitalManifest
+    verilog: str
+
+
+def _convert(manifest: DigitalManifest, timing: str, block: Callable[..., Any], **parameters: Any) -> Rtl:
+    header = [*manifest.describe(), "", timing]
+    widths = manifest.input.tdata_bits, manifest.output.tdata_bits
+    return Rtl(manifest, to_verilog(manifest.top, header, block, *widths, **parameters))
+
+
+def _formats(layer: Layer) -> LayerFormats:
+    sums, table = layer.sums, layer.finish.table
+    weights = (
+        Format.holding(int(sums.weights.min()), max(0, int(sums.weights.max())), sums.weight_frac_bits)
+        if sums.weights.size
+        else None
+    )
+    return LayerFormats(
+        name=layer.name,
+        weights=weights,
+        sums=Format.holding(sums.low, sums.high, sums.frac_bits),
+        table_entries=0 if table is None else len(table),
+        output=layer.format,
+    )
+
+
+def network_rtl(
+    network: FixedNetwork, program: Program, interface: Interface | None = None, model: str | None = None
+) -> Rtl:
+    manifest = DigitalManifest(
+        top="network",
+        sources=("network.v",),
+        engine=f"systolic engine, {program.array} array, batches of up to {program.batch}"
+        if program.array
+        else "serial engine",
+        input=Port(
+            prefix="s_axis",
+            tdata_bits=byte_aligned(network.input_format.bits),
+            format=network.input_format,
+            packing=f"One code per beat, {network.input_width} beats per sample. Bits above the format are ignored.",
+            tlast="ignored; beats are counted, so a frame may hold any number of samples",
+            beats=tuple(interface.input_names) if interface else (),
+        ),
+        output=Port(
+            prefix="m_axis",
+            tdata_bits=byte_aligned(program.output_bits),
+            format=network.readout.format,
+            packing="One code per beat, as a two's-complement number of the full width." + _TAILS[network.tail],
+            tlast="on the last beat of each sample",
+            beats=tuple(network.output_names),
+        ),
+        tail=network.tail,
+        input_encoding=(
+            "x is (value - offset) / scale for a number, 1 or 0 for each category, +-1 for a pattern's bit; "
+            "then code = clip(floor(x * 2^frac_bits + 0.5)). A numeric output is code * 2^-frac_bits * scale + offset."
+        ),
+        model=model,
+        interface=interface,
+        layers=tuple(map(_formats, network.layers())),
+    )
+    fewest, most = program.cycles(sweeps=1), program.cycles()
+    timing = f"{most}" if fewest == most else f"{fewest} (one sweep) to {most}"
+    return _convert(
+        manifest, f"Latency of one sample, first beat in to last beat out: {timing} clocks.", engine, program=program
+    )
+
+
+def neuron_rtl(neuron: NeuronBlock) -> Rtl:
+    manifest = DigitalManifest(
+        top="neuron",
+        sources=("neuron.v",),
+        engine=f"one {neuron.activation} neuron of up to {neuron.inputs} inputs, with a bias of {neuron.bias:g}",
+        input=Port(
+            prefix="s_axis",
+            tdata_bits=2 * byte_aligned(neuron.bits),
+            lanes=2,
+            format=neuron.operands,
+            packing="Each beat is an input (lane 0) and its weight (lane 1).",
+            tlast="on the last term of a sum",
+        ),
+        output=Port(
+            prefix="m_axis",
+            tdata_bits=byte_aligned(neuron.size.result_bits),
+            format=neuron.output,
+            packing="One beat per sum, as a two's-complement number of the full width.",
+            tlast="on every beat",
+        ),
+    )
+    timing = "Takes one term per clock. The result is offered 5 clocks after the last."
+    return _convert(manifest, timing, neuron_stream, setting=neuron.setting, size=neuron.size, bias=neuron.bias_code)
+
+
+def array_rtl(array: ArrayBlock) -> Rtl:
+    shape = array.shape
+    lanes = max(shape.rows, shape.columns)
+    manifest = DigitalManifest(
+        top="systolic",
+        sources=("systolic.v",),
+        engine=f"weight-stationary systolic array of {shape.rows} rows and {shape.columns} columns",
+        input=Port(
+            prefix="s_axis",
+            tdata_bits=lanes * byte_aligned(array.bits),
+            lanes=lanes,
+            format=array.operands,
+            packing=f"A packet is {shape.rows} beats with one row of W each, then one or more beats with a vector x each.",
+            tlast="on the last vector of a packet",
+        ),
+        output=Port(
+            prefix="m_axis",
+            tdata_bits=shape.columns * byte_aligned(array.sums.bits),
+            lanes=shape.columns,
+            format=array.sums,
+            packing="One beat per vector: lane c is the sum over r of x[r] * W[r][c].",
+            tlast="on the last vector of a packet",
+        ),
+    )
+    timing = f"Takes one beat per clock. A vector's sums are offered {shape.latency} clocks after it."
+    return _convert(manifest, timing, array_stream, shape=shape, bits=array.bits, sum_bits=array.sums.bits)

@@ -1,0 +1,3 @@
+from neurosil.cli import main
+
+main()

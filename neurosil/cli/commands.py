@@ -1,0 +1,232 @@
+"""The commands and their options."""
+
+import json
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+from typer import Argument, Option
+
+import neurosil
+from neurosil.cli import printing
+from neurosil.cli.terminal import working
+from neurosil.core.errors import InputError, ToolError
+
+app = typer.Typer(
+    help="Neural networks to verified Verilog and SPICE, with the accuracy that the hardware costs.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+R = TypeVar("R")
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A table (CSV), or patterns.")]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model that 'train' or 'compare' saved.")]
+DataFile = Annotated[
+    Path | None, Option("--data", metavar="FILE", help="Rows for signal ranges and vectors. A memory needs none.")
+]
+Folder = Annotated[Path, Option("-o", "--out", metavar="DIR", help="The folder to write.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+Network = Annotated[str | None, Option(metavar="NAME", help="mlp (default), pnn or hopfield.")]
+Target = Annotated[
+    list[str] | None, Option(metavar="COL", help="A name, or a number from 1. Default: the last column.")
+]
+Ignore = Annotated[list[str] | None, Option(metavar="COL", help="A column to leave out. May be repeated.")]
+Task = Annotated[str | None, Option(metavar="NAME", help="classify or regress. Default: by the target's values.")]
+Hidden = Annotated[str | None, Option(metavar="N,N", help="Neurons in each hidden layer. Default: 16.")]
+Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the network or block.")]
+Test = Annotated[Path | None, Option(metavar="FILE", help="Score on these rows. Default: a fifth of DATA.")]
+Seed = Annotated[int | None, Option(metavar="N", help="For the split, the first weights and the probes. Default: 0.")]
+Noise = Annotated[float | None, Option(metavar="PERCENT", help="Bits flipped in a memory's probes. Default: 10.")]
+Probes = Annotated[int | None, Option(metavar="N", help="Probes that a memory is scored on. Default: 100.")]
+Arch = Annotated[str | None, Option(metavar="NAME", help="serial (default) or systolic.")]
+Array = Annotated[str | None, Option(metavar="RxC", help="The systolic array's shape. Default: 8x8.")]
+Bits = Annotated[int | None, Option(metavar="N", help="Give inputs, weights and activations N bits, with no budget.")]
+MaxLoss = Annotated[
+    float | None, Option(metavar="POINTS", help="Choose the shortest words within this loss. Default: 1.")
+]
+Circuit = Annotated[str | None, Option(metavar="NAME", help="rc (default) or sc for a memory; opamp for an MLP.")]
+Level = Annotated[str | None, Option(metavar="NAME", help="macromodel (default) or ideal.")]
+SpiceSeconds = Annotated[
+    float | None, Option(metavar="S", help="Rough processor time for ngspice; sets its rows. Default: 60.")
+]
+
+
+def _settings(pairs: list[str]) -> dict[str, Any]:
+    """Values are numbers, true or false, lists of numbers, or words."""
+
+    def value(text: str) -> Any:
+        try:
+            return json.loads(f"[{text}]" if "," in text else text.lower())
+        except ValueError:
+            return float(text) if text.replace(".", "", 1).isdecimal() else text.lower()
+
+    if bad := [pair for pair in pairs if "=" not in pair]:
+        raise InputError(f"--set takes KEY=VALUE, not {bad[0]!r}.")
+    return {
+        key.strip().lower().replace("-", "_"): value(text.strip())
+        for key, text in (pair.split("=", 1) for pair in pairs)
+    }
+
+
+def _call(function: Callable[..., R], given: dict[str, Any]) -> R:
+    """Pass on the options that were given. Each has the name of the function's own argument."""
+    options = {name: value for name, value in given.items() if value is not None and name != "as_json"}
+    with working(given["as_json"]) as progress:
+        for name in options.keys() & {"network", "task", "arch", "circuit", "level"}:
+            options[name] = options[name].lower()
+        if "settings" in options:
+            options["settings"] = _settings(options["settings"])
+        if "hidden" in options:
+            options["hidden"] = options["hidden"].replace(",", " ").split()
+        return function(**options, progress=progress)
+
+
+@app.command()
+def compare(
+    data: Data,
+    out: Folder,
+    model: Annotated[Path | None, Option(metavar="FILE", help="Load this model instead of training.")] = None,
+    on: Annotated[str | None, Option(metavar="NAMES", help="digital, analog or both. Default: all it has.")] = None,
+    network: Network = None,
+    target: Target = None,
+    ignore: Ignore = None,
+    task: Task = None,
+    hidden: Hidden = None,
+    settings: Settings = None,
+    test: Test = None,
+    seed: Seed = None,
+    noise: Noise = None,
+    probes: Probes = None,
+    arch: Arch = None,
+    array: Array = None,
+    bits: Bits = None,
+    max_loss: MaxLoss = None,
+    circuit: Circuit = None,
+    level: Level = None,
+    spice_seconds: SpiceSeconds = None,
+    as_json: Json = False,
+) -> None:
+    """Train or load a network, generate its hardware, simulate it and report."""
+    result = _call(neurosil.compare, locals())
+    _finish(result, as_json, partial(printing.comparison, folder=out), passed=result.passed)
+
+
+@app.command()
+def train(
+    data: Data,
+    out: Annotated[Path, Option("-o", "--out", metavar="MODEL.npz", help="The file to write.")],
+    network: Network = None,
+    target: Target = None,
+    ignore: Ignore = None,
+    task: Task = None,
+    hidden: Hidden = None,
+    settings: Settings = None,
+    test: Test = None,
+    seed: Seed = None,
+    noise: Noise = None,
+    probes: Probes = None,
+    as_json: Json = False,
+) -> None:
+    """Train a network and save it."""
+    _finish(_call(neurosil.train, locals()), as_json, partial(printing.trained, path=out))
+
+
+@app.command()
+def verilog(
+    model: ModelFile,
+    out: Folder,
+    data: DataFile = None,
+    arch: Arch = None,
+    array: Array = None,
+    bits: Bits = None,
+    max_loss: MaxLoss = None,
+    test: Test = None,
+    seed: Seed = None,
+    noise: Noise = None,
+    probes: Probes = None,
+    as_json: Json = False,
+) -> None:
+    """Write a model's Verilog, with vectors and a cocotb bench."""
+    _finish(_call(neurosil.verilog, locals()), as_json, printing.generated)
+
+
+@app.command()
+def spice(
+    model: ModelFile,
+    out: Folder,
+    data: DataFile = None,
+    circuit: Circuit = None,
+    level: Level = None,
+    spice_seconds: SpiceSeconds = None,
+    test: Test = None,
+    seed: Seed = None,
+    noise: Noise = None,
+    probes: Probes = None,
+    as_json: Json = False,
+) -> None:
+    """Write a model's SPICE deck."""
+    _finish(_call(neurosil.spice, locals()), as_json, printing.generated)
+
+
+@app.command()
+def simulate(folder: Annotated[Path, Argument(metavar="DIR", help="A design folder.")], as_json: Json = False) -> None:
+    """Run the files now in a design folder against their reference."""
+    result = _call(neurosil.simulate, locals())
+    _finish(result, as_json, printing.checked, passed=result.passed)
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, Argument(metavar="MODEL|DIR", help="A model, or a design folder to simulate.")],
+    data: Data,
+    as_json: Json = False,
+) -> None:
+    """Print the answer to each row as CSV."""
+    _finish(_call(neurosil.predict, locals()), as_json, printing.predictions)
+
+
+@app.command()
+def block(
+    name: Annotated[str, Argument(metavar="NAME", help="neuron, systolic or sc-integrator.")],
+    out: Folder,
+    settings: Settings = None,
+    as_json: Json = False,
+) -> None:
+    """Write one block with its bench, and run the bench."""
+    result = _call(neurosil.block, locals())
+    _finish(result, as_json, printing.checked, passed=result.passed)
+
+
+@app.command()
+def demo(out: Folder = Path("neurosil-demo"), as_json: Json = False) -> None:
+    """Take an MLP and a Hopfield memory through Icarus and ngspice."""
+    results = _call(neurosil.demo, locals())
+    _finish(results, as_json, partial(printing.comparisons, folder=out), passed=all(r.passed for r in results.values()))
+
+
+@app.command()
+def doctor(as_json: Json = False) -> None:
+    """Show which outside programs were found."""
+    tools = neurosil.doctor()
+    _finish(tools, as_json, printing.tools)
+    if not all(tool.found for tool in tools.values()):
+        raise typer.Exit(ToolError.exit_status)
+
+
+def _finish(result: R, as_json: bool, show: Callable[[R], None], *, passed: bool = True) -> None:
+    if as_json:
+        print(json.dumps(result, default=lambda record: record.model_dump(mode="json")))
+    else:
+        show(result)
+    if not passed:
+        raise typer.Exit(1)
+
+
+def main() -> None:
+    app(prog_name="neurosil")

@@ -1,0 +1,84 @@
+"""Results on standard output, for people."""
+
+from __future__ import annotations
+
+import csv
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from neurosil.cli.terminal import printable
+from neurosil.files.cells import as_text_cell
+from neurosil.report import wording
+
+if TYPE_CHECKING:  # they bring NumPy and pydantic, which --help does without
+    from neurosil.results import Checked, Comparison, Generated, Predictions, Tool, Trained
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    for title in header:
+        table.add_column(title, overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    Console(markup=False, highlight=False, emoji=False).print(table)
+
+
+def comparison(result: Comparison, folder: Path) -> None:
+    print(f"\n{result.network}, {result.rows.test} {wording.unit(result.metric)}\n")
+    _table(["", "float", *result.backends], wording.side_by_side(result))
+    print("", *map(printable, wording.verdict(result)), f"Report: {folder / 'report.html'}", sep="\n")
+
+
+def comparisons(results: Mapping[str, Comparison], folder: Path) -> None:
+    for name, result in results.items():
+        comparison(result, folder / name)
+
+
+def trained(result: Trained, path: Path) -> None:
+    score = wording.score(result.metric, result.float.score)
+    print(
+        f"{result.network}: {result.metric} {score} on {result.rows.test} {wording.unit(result.metric)}. "
+        f"Saved as {path}."
+    )
+
+
+def generated(result: Generated) -> None:
+    print(f"{result.design}: wrote {', '.join(result.files)} to {result.folder}.")
+    if result.word_lengths:
+        print("Word lengths: " + ", ".join(f"{word} {bits}" for word, bits in result.word_lengths.items()) + ".")
+    if result.estimated_score is not None:
+        own, base = (wording.score(result.metric, value) for value in (result.estimated_score, result.float_score))
+        print(
+            f"Estimated {result.metric} {own}, float {base}, "
+            f"on {result.vectors} {wording.unit(result.metric)}; none simulated yet."
+        )
+    print(f"To check it: neurosil simulate {result.folder}")
+
+
+def checked(result: Checked) -> None:
+    for name, backend in result.backends.items():
+        print(
+            printable(wording.check(name, backend)),
+            *(f"  {printable(problem)}" for problem in backend.problems[1:4]),
+            sep="\n",
+        )
+
+
+def predictions(result: Predictions) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    rows: list[Sequence[str | float]] = [result.columns, *result.rows]
+    for row in rows:
+        writer.writerow(as_text_cell(cell) if isinstance(cell, str) else cell for cell in row)
+
+
+def tools(found: Mapping[str, Tool]) -> None:
+    _table(
+        ["tool", "status", ""],
+        [[name, "found" if tool.found else "MISSING", tool.detail] for name, tool in found.items()],
+    )

@@ -1,0 +1,52 @@
+"""What a cell of a table means: a number in either decimal convention, a missing value, or text."""
+
+import re
+from collections.abc import Iterable
+
+_MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"}
+# Among numbers these mean nothing was measured. Among words they may be a category.
+_NO_NUMBER = _MISSING | {"-", "--", ".", "none", "\N{EN DASH}", "\N{EM DASH}"}
+_GROUPING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
+
+
+def _pattern(point: str, group: str) -> re.Pattern[str]:
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}{_GROUPING}][0-9]{{3}})+)"
+    return re.compile(rf"[-+\N{{MINUS SIGN}}]?(?:{whole}(?:[{point}][0-9]*)?|[{point}][0-9]+)(?:[eE][-+]?[0-9]+)?")
+
+
+_NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_PLAIN = {
+    point: str.maketrans({point: ".", "\N{MINUS SIGN}": "-", **dict.fromkeys(group + _GROUPING)})
+    for point, group in (".,", ",.")
+}
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in _MISSING
+
+
+def lacks_number(cell: str) -> bool:
+    return cell.lower() in _NO_NUMBER
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER["."].fullmatch(cell) or _NUMBER[","].fullmatch(cell))
+
+
+def to_number(cell: str, point: str) -> float | None:
+    return float(cell.translate(_PLAIN[point])) if _NUMBER[point].fullmatch(cell) else None
+
+
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """The marks that some cell can only have meant as decimal: 1,5 tells, and 1,500 does not."""
+    marks = set()
+    for cell in cells:
+        fits = [point for point in ".," if _NUMBER[point].fullmatch(cell)] if "." in cell or "," in cell else []
+        if len(fits) == 1:
+            marks.add(fits[0])
+    return marks
+
+
+def as_text_cell(text: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{text}" if len(text) > 1 and text[0] in "=+-@\t\r" and not is_number(text) else text

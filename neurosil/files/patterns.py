@@ -1,0 +1,117 @@
+"""Patterns for a memory: rows of +-1 or 0/1, or text bitmaps."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from neurosil.core.errors import InputError
+from neurosil.core.progress import SILENT, Progress
+from neurosil.core.records import Ints
+from neurosil.files.table import read_table
+from neurosil.files.text import read_text
+
+_INK, _PAPER = set("#Xx*@+\N{FULL BLOCK}"), set(".-_ oO\N{MIDDLE DOT}")
+
+
+@dataclass(frozen=True)
+class Patterns:
+    #: One pattern of +-1 per row.
+    bits: Ints
+    labels: list[str]
+    shape: tuple[int, int]
+
+
+def read_patterns(
+    path: Path,
+    label_column: str | int | None = None,
+    ignore: Sequence[str | int] = (),
+    *,
+    width: int | None = None,
+    progress: Progress = SILENT,
+) -> Patterns:
+    """Patterns with no name are numbered from 1. Given the `width` of a memory, one more column is taken for names."""
+    return _bitmaps(path, read_text(path).split("\n")) or _table_rows(path, label_column, ignore, width, progress)
+
+
+def _bitmaps(path: Path, lines: list[str]) -> Patterns | None:
+    """Pictures, parted by empty lines or by their names. None if the file holds no pictures."""
+    lines = [line.rstrip() for line in lines]
+    drawn = sum(len(line) for line in lines if set(line) <= _INK | _PAPER)
+    digits = sum(len(line) for line in lines if set(line) <= set("01 "))
+    if 2 * max(drawn, digits) < sum(len(line) for line in lines if "1" in line or set(line) & _INK):
+        return None
+    ink, alphabet = (_INK, _INK | _PAPER) if drawn > digits else ({"1"}, set("01 "))
+    picture_lines = [line for line in lines if line and set(line) <= alphabet]
+    if not picture_lines:
+        return None
+    blanks_are_paper = drawn > digits and not any(
+        len(line) > 1 and set(line) & _PAPER - {" "} for line in picture_lines
+    )
+    pictures: list[tuple[int, str, list[str]]] = []
+    name, is_open = "", False
+    for number, line in enumerate(lines, start=1):
+        row = line if blanks_are_paper else line.replace(" ", "")
+        # A letter on its own line names a picture, unless a row may be that short.
+        if row and set(line) <= alphabet and (len(row) > 1 or blanks_are_paper):
+            if not is_open:
+                pictures.append((number, name, []))
+            pictures[-1][2].append(row)
+            name, is_open = "", True
+        else:
+            name, is_open = line.strip().strip("#%;:").strip(), False
+    if not pictures:
+        return None
+    height = Counter(len(rows) for _, _, rows in pictures).most_common(1)[0][0]
+    widths = Counter(len(row) for _, _, rows in pictures for row in rows)
+    width = max(widths) if blanks_are_paper else widths.most_common(1)[0][0]
+    if drawn <= digits and (len(pictures) == 1 or height == 1 or width > 3 * height):  # a pattern of 0 and 1 per line
+        if any(" " in line.strip() for line in picture_lines):
+            return None
+        pictures = [(start + k, "", [row]) for start, _, rows in pictures for k, row in enumerate(rows)]
+        height = 1
+    for start, _, rows in pictures:
+        if len(rows) != height or not (blanks_are_paper or {len(row) for row in rows} == {width}):
+            raise InputError(
+                f"{path}, line {start}: this picture is not {height} rows of {width} pixels, as the others are."
+            )
+    bits = np.array(
+        [[1 if pixel in ink else -1 for row in rows for pixel in row.ljust(width)] for _, _, rows in pictures]
+    )
+    named = all(name for _, name, _ in pictures)
+    labels = [name if named else str(k) for k, (_, name, _) in enumerate(pictures, start=1)]
+    return Patterns(bits, labels, (height, width) if height > 1 else _squarest(width))
+
+
+def _table_rows(
+    path: Path, label_column: str | int | None, ignore: Sequence[str | int], width: int | None, progress: Progress
+) -> Patterns:
+    table = read_table(path, progress)
+    ignored = {table.find(name) for name in ignore}
+    columns = [k for k in range(len(table.names)) if k not in ignored]
+    words = [k for k in columns if not table.is_numeric(k)]
+    if not words and len(columns) - 1 == width:
+        words = [k for k in (columns[0], columns[-1]) if not np.isin(table.numbers(k), (-1, 0, 1)).all()]
+    label = table.find(label_column) if label_column is not None else words[0] if len(words) == 1 else None
+    columns = [k for k in columns if k != label]
+    if not columns:
+        raise InputError(f"{path} holds no patterns: give rows of +-1 or 0/1, or pictures drawn with # and a dot.")
+    values = np.column_stack([table.numbers(k) for k in columns])
+    low = -1 if (values == -1).sum() > (values == 0).sum() else 0
+    for row, k in np.argwhere((values != 1) & (values != low))[:1]:
+        cell = table.columns[columns[k]][row]
+        raise InputError(
+            f"{table.where(columns[k], cell)}: {cell!r} is neither 1 nor {low}. "
+            "If this column names the patterns, give it as --target."
+        )
+    labels = [str(k + 1) for k in range(len(values))] if label is None else list(table.columns[label])
+    return Patterns(np.where(values == 1, 1, -1), labels, _squarest(len(columns)))
+
+
+def _squarest(count: int) -> tuple[int, int]:
+    """Rows carry no shape, so pictures are drawn as near to square as they divide, and upright like a glyph."""
+    width = max(k for k in range(1, math.isqrt(count) + 1) if count % k == 0)
+    return (count // width, width) if width > 1 else (1, count)

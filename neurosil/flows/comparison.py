@@ -1,0 +1,195 @@
+"""`compare`: train or load, generate, simulate, report."""
+
+import contextlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from neurosil.analog.circuits.opamp_mlp import OpAmpMlp
+from neurosil.core.errors import InputError, UnsupportedError
+from neurosil.core.evaluate import answer, evaluate
+from neurosil.core.model import Model
+from neurosil.core.programs import find_program
+from neurosil.core.progress import SILENT, Progress
+from neurosil.core.records import Floats, pack
+from neurosil.digital import reference
+from neurosil.digital.quantise import quantise
+from neurosil.digital.sums import TooWideError
+from neurosil.files.output import check_folder, write_folder
+from neurosil.flows.analog import AnalogDesign, design_analog
+from neurosil.flows.dataset import Dataset, Part, dataset_for
+from neurosil.flows.digital import MAX_ROWS, Quantised, choose_formats
+from neurosil.flows.folders import MANIFEST, to_json
+from neurosil.flows.options import AnalogOptions, DataOptions, DigitalOptions, File, TrainOptions, checked, share_out
+from neurosil.flows.scores import against_float, relative_error, score
+from neurosil.flows.training import fit, load_model, summarise
+from neurosil.report.evidence import AnalogEvidence, DigitalEvidence, Evidence, Outcome
+from neurosil.report.page import render
+from neurosil.report.wording import verdict
+from neurosil.results import AnalogResult, Comparison, DigitalResult
+from neurosil.testbenches.icarus import require_icarus
+
+BACKENDS = ("digital", "analog")
+_CURVE_BITS, _CURVE_ROWS, _LAYER_ROWS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16), 4000, 500
+
+
+class _Noting(Progress):
+    """Passes everything on, and keeps the notes for the report."""
+
+    def __init__(self, inner: Progress) -> None:
+        self.inner, self.notes = inner, list[str]()
+
+    def note(self, message: str) -> None:
+        self.notes.append(message)
+        self.inner.note(message)
+
+    def step(self, task: str, done: int = 0, total: int | None = None) -> None:
+        self.inner.step(task, done, total)
+
+
+def compare(
+    data: File,
+    out: File,
+    *,
+    model: File | Model | None = None,
+    on: str | Sequence[str] | None = None,
+    progress: Progress = SILENT,
+    **options: Any,
+) -> Comparison:
+    """Take a network through its back ends, and write the designs, results.json and report.html to the folder `out`.
+
+    `on` is "digital", "analog" or both; by default, each that the network has. Takes the options of `train`,
+    `verilog` and `spice`. A disagreement between hardware and reference is reported, not raised: see `passed`.
+    """
+    result, files = comparison_files(Path(data), Path(out), model, on, options, progress)
+    write_folder(Path(out), files, progress)
+    return result
+
+
+def comparison_files(
+    data: Path,
+    out: Path,
+    model: File | Model | None,
+    on: str | Sequence[str] | None,
+    options: dict[str, Any],
+    progress: Progress,
+) -> tuple[Comparison, dict[str, bytes]]:
+    for_training, for_data, for_digital, for_analog = share_out(
+        options, TrainOptions, DataOptions, DigitalOptions, AnalogOptions
+    )
+    digital_options, analog_options = checked(DigitalOptions, for_digital), checked(AnalogOptions, for_analog)
+    backends, progress = _backends(on), _Noting(progress)
+    check_folder(out, dict.fromkeys(["report.html", "results.json", *(f"{name}/{MANIFEST}" for name in backends)]))
+    network, dataset = _model_and_rows(data, model, for_training, checked(DataOptions, for_data), progress)
+    files = {"model.npz": pack(network)}
+    check_folder(out, files)
+
+    analog = None
+    if "analog" in backends:
+        try:
+            analog = design_analog(network, dataset, dataset.test, analog_options)
+            find_program("ngspice")
+        except UnsupportedError as error:
+            if on is not None or analog_options.circuit:
+                raise
+            progress.note(f"No analog design. {error}")
+
+    results: dict[str, Any] = {}
+    evidence = Evidence(
+        data.name, network, Outcome(dataset.test.inputs, dataset.test.truth, answer(network.graph, dataset.test.inputs))
+    )
+    if "digital" in backends:
+        require_icarus()
+        results["digital"], evidence.digital, written = _digital(network, dataset, digital_options, progress)
+        files |= {f"digital/{name}": content for name, content in written.items()}
+    if analog:
+        results["analog"], evidence.analog = _analog(network, *analog, progress)
+        files |= {f"analog/{name}": content for name, content in analog[0].files().items()}
+
+    progress.step("Drawing the report")
+    result = Comparison(**dict(summarise(network, dataset)), **results, notes=progress.notes)
+    result = result.model_copy(update={"verdict": " ".join(verdict(result))})
+    files |= {"results.json": to_json(result), "report.html": render(result, evidence).encode()}
+    progress.step("Drawing the report", 1, 1)
+    return result, files
+
+
+def _backends(on: str | Sequence[str] | None) -> list[str]:
+    names = (
+        list(BACKENDS)
+        if on is None
+        else [name.strip().lower() for name in (on.split(",") if isinstance(on, str) else on)]
+    )
+    if not names or not set(names) <= set(BACKENDS):
+        raise InputError(f"--on takes digital, analog or both, not {on!r}.")
+    return names
+
+
+def _model_and_rows(
+    data: Path, model: File | Model | None, training: dict[str, Any], options: DataOptions, progress: Progress
+) -> tuple[Model, Dataset]:
+    if model is None:
+        return fit(data, checked(TrainOptions, training), options, progress)
+    # The model knows its target and its columns, so repeating them does no harm. These would be silently lost.
+    if lost := [name for name in ("hidden", "settings") if training.get(name)]:
+        raise InputError(f"--model gives a trained network, so the option {lost[0]!r} cannot apply.")
+    loaded = load_model(model)
+    dataset = dataset_for(loaded, data, options, progress)
+    if not len(dataset.test):
+        raise InputError(f"The model was trained or validated on every row of {data}. Give unseen rows with --test.")
+    return loaded, dataset
+
+
+def _layer_errors(model: Model, rows: Floats, values: dict[str, Floats]) -> dict[str, float]:
+    names = [node.name for node in model.graph.nodes if node.name in values]
+    exact = evaluate(model.graph, rows, ["input", *names])
+    return {name: relative_error(values[name], exact[name]) for name in exact if name in values}
+
+
+def _digital(
+    model: Model, dataset: Dataset, options: DigitalOptions, progress: Progress
+) -> tuple[DigitalResult, DigitalEvidence, dict[str, bytes]]:
+    quantised, test = choose_formats(model, dataset, options, progress), dataset.test.at_most(MAX_ROWS)
+    design = quantised.design(model, test, options)
+    result, run = design.simulate(progress)
+    update: dict[str, Any] = {
+        "max_loss": options.budget,
+        "word_lengths": quantised.widths,
+        "saturated_rows": quantised.saturated_rows(test.inputs),
+    }
+    outcome = None
+    if run.outputs:
+        outcome = Outcome(test.inputs, test.truth, design.decode(run.outputs))
+        update |= against_float(model.interface, outcome.answer, answer(model.graph, test.inputs), test.truth)
+    network, rows = quantised.network, test.at_most(_LAYER_ROWS).inputs
+    codes = reference.Execution(network, reference.encode_rows(network, rows)).values
+    formats = {"input": network.input_format, **{step.name: step.format for step in network.steps}}
+    evidence = DigitalEvidence(
+        manifest=design.manifest,
+        outcome=outcome,
+        layer_errors=_layer_errors(
+            model, rows, {name: held_in.decode(codes[name]) for name, held_in in formats.items()}
+        ),
+        score_by_bits=_score_by_bits(model, quantised, test.at_most(_CURVE_ROWS)),
+        beats=run.singles.get(0),
+    )
+    return result.model_copy(update=update), evidence, design.files()
+
+
+def _score_by_bits(model: Model, quantised: Quantised, test: Part) -> dict[int, float]:
+    scores = {}
+    for bits in _CURVE_BITS:
+        with contextlib.suppress(TooWideError):
+            network, _ = quantise(quantised.graph, quantised.ranges, bits)
+            scores[bits] = score(model.interface, reference.fixed_answer(network, test.inputs), test.truth)
+    return {bits: value for bits, value in scores.items() if value is not None}
+
+
+def _analog(model: Model, design: AnalogDesign, test: Part, progress: Progress) -> tuple[AnalogResult, AnalogEvidence]:
+    result, run = design.simulate(progress)
+    circuit, readings = design.circuit, run.measured.readings
+    outcome = Outcome(test.inputs, test.truth, circuit.answer(readings))
+    update = against_float(model.interface, outcome.answer, answer(model.graph, test.inputs), test.truth)
+    layers = circuit.layer_values(readings) if isinstance(circuit, OpAmpMlp) else {}
+    evidence = AnalogEvidence(design.manifest, circuit, outcome, _layer_errors(model, test.inputs, layers), run)
+    return result.model_copy(update={**update, "clipped_rows": design.clipped_rows(test.inputs)}), evidence

@@ -1,0 +1,188 @@
+"""The training, validation and test rows of a job."""
+
+import hashlib
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurosil.core.errors import InputError
+from neurosil.core.interface import Classes, Memory, Quantities
+from neurosil.core.model import Model
+from neurosil.core.progress import Progress
+from neurosil.core.records import Floats, Ints
+from neurosil.files.columns import encode_inputs, locate, read_truth
+from neurosil.files.patterns import read_patterns
+from neurosil.files.table import Table, read_table
+from neurosil.flows.options import DataOptions
+from neurosil.results import Rows
+
+Indices = NDArray[np.intp]
+FEWEST_ROWS = 5
+_CALIBRATION_PROBES = 1000
+
+
+@dataclass(frozen=True)
+class Part:
+    """Rows as the graph takes them, with their class or pattern index, or their target values."""
+
+    inputs: Floats
+    truth: Floats | None
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def take(self, rows: Indices | NDArray[np.bool_]) -> "Part":
+        return Part(self.inputs[rows], None if self.truth is None else self.truth[rows])
+
+    def at_most(self, count: int) -> "Part":
+        """Rows spread evenly over the classes, or the target's range, whatever the file's order."""
+        if count >= len(self):
+            return self
+        order = (
+            np.arange(len(self))
+            if self.truth is None
+            else np.argsort(self.truth.reshape(len(self), -1)[:, 0], kind="stable")
+        )
+        return self.take(np.sort(order[((np.arange(count) + 0.5) * len(self) / count).astype(int)]))
+
+    def hashes(self) -> Ints:
+        """Of the inputs alone, so that a row is known again in a file that lacks the target."""
+        digests = b"".join(hashlib.blake2b(row.tobytes(), digest_size=8).digest() for row in self.inputs + 0.0)
+        return np.frombuffer(digests, "<i8")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    train: Part
+    validation: Part
+    test: Part
+    rows: Rows
+
+    @classmethod
+    def of(cls, train: Part, validation: Part, test: Part) -> "Dataset":
+        return cls(train, validation, test, Rows(train=len(train), validation=len(validation), test=len(test)))
+
+    @property
+    def calibration(self) -> Floats:
+        """All that a design may look at."""
+        return np.vstack([self.train.inputs, self.validation.inputs])
+
+
+def split(strata: NDArray[np.generic], seed: int, *, with_test: bool) -> tuple[Indices, Indices, Indices]:
+    """60/20/20, or 80/20 without test rows. Each stratum is shared out alike, and trains on its first row."""
+    count = len(strata)
+    shuffled = np.random.default_rng(seed).permutation(count)
+    _, stratum, sizes = np.unique(strata[shuffled], return_inverse=True, return_counts=True)
+    rank = np.empty(count)
+    rank[np.argsort(stratum, kind="stable")] = np.arange(count) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    order = shuffled[np.argsort(np.where(rank == 0, 0, (rank + 0.5) / sizes[stratum]), kind="stable")]
+    held = max(1, round(0.2 * count))
+    train, validation, test = np.split(order, [count - held * (1 + with_test), count - held * with_test])
+    return np.sort(train), np.sort(validation), np.sort(test)
+
+
+def require_rows(path: Path, count: int) -> None:
+    if count < FEWEST_ROWS:
+        raise InputError(
+            f"{path} has {count} usable row(s). Training, validation and test need at least {FEWEST_ROWS}."
+        )
+
+
+def note_unlabelled(table: Table, labelled: NDArray[np.bool_], progress: Progress) -> None:
+    if not labelled.all():
+        progress.note(
+            f"{table.path}: left out {(~labelled).sum()} row(s) with no target, "
+            f"the first at line {table.lines[labelled.argmin()]}."
+        )
+
+
+def table_part(interface: Classes | Quantities, table: Table, progress: Progress) -> Part:
+    """The rows that have a target; or all rows, if the table has no targets at all."""
+    inputs, targets = encode_inputs(interface, table, progress), locate(interface, table)[1]
+    if targets is None:
+        return Part(inputs, None)
+    truth, labelled = read_truth(interface, table, targets)
+    if not labelled.any():
+        return Part(inputs, None)
+    note_unlabelled(table, labelled, progress)
+    if isinstance(interface, Classes) and (unknown := (truth[labelled] < 0).sum()):
+        if unknown == labelled.sum():
+            raise InputError(
+                f"{table.path} has none of the model's classes, which are: {', '.join(interface.labels[:20])}."
+            )
+        progress.note(f"{table.path}: {unknown} row(s) have a class that the model lacks, and count as errors.")
+    return Part(inputs, truth).take(labelled)
+
+
+def noisy_probes(memory: Memory, clean: Ints, options: DataOptions) -> Dataset:
+    """Each probe is a clean pattern with bits flipped. It should recall the stored pattern nearest the clean one."""
+    nearest = (clean @ memory.patterns.T).argmax(axis=1)
+    flips = max(round(options.noise / 100 * clean.shape[1]), int(options.noise > 0))
+
+    def probes(count: int, stream: int) -> Part:
+        source = np.arange(count) % len(clean)
+        ranks = np.random.default_rng([options.seed, stream]).random((count, clean.shape[1])).argsort(axis=1)
+        return Part(np.where(ranks < flips, -1.0, 1.0) * clean[source], nearest[source].astype(float))
+
+    stored = Part(memory.patterns.astype(float), np.arange(float(len(memory.patterns))))
+    rows = Rows(train=len(stored), validation=0, test=options.probes)
+    return Dataset(stored, probes(_CALIBRATION_PROBES, 1), probes(options.probes, 2), rows)
+
+
+def read_probes(memory: Memory, path: Path, progress: Progress) -> Ints:
+    bits = read_patterns(path, width=memory.patterns.shape[1], progress=progress).bits
+    if bits.shape[1] != memory.patterns.shape[1]:
+        raise InputError(
+            f"{path} has patterns of {bits.shape[1]} bits, but the memory has {memory.patterns.shape[1]} neurons."
+        )
+    return bits
+
+
+def memory_dataset(memory: Memory, clean: Ints, options: DataOptions, progress: Progress) -> Dataset:
+    dataset = noisy_probes(memory, clean, options)
+    if options.test is None:
+        progress.note(f"Scoring on {options.probes} probes with {options.noise:g}% of their bits flipped.")
+        return dataset
+    probes = read_probes(memory, options.test, progress)
+    progress.note(
+        f"Scoring on the {len(probes)} probes of {options.test}; each should recall its nearest stored pattern."
+    )
+    test = Part(probes.astype(float), (probes @ memory.patterns.T).argmax(axis=1).astype(float))
+    return Dataset(dataset.train, dataset.validation, test, dataset.rows.model_copy(update={"test": len(test)}))
+
+
+def dataset_for(model: Model, data: Path | None, options: DataOptions, progress: Progress) -> Dataset:
+    """The rows of a trained model. A row that it was fitted or validated on is never a test row."""
+    interface = model.interface
+    if isinstance(interface, Memory):
+        clean = interface.patterns if data is None else read_probes(interface, data, progress)
+        return memory_dataset(interface, clean, options, progress)
+    if data is None:
+        raise InputError("Give --data: signal ranges and test vectors come from real rows.")
+    rows = table_part(interface, read_table(data, progress), progress)
+    role = np.full(len(rows), "new", "U10")
+    hashes = rows.hashes().tolist()
+    for name, known in (("train", model.train_rows), ("validation", model.validation_rows)):
+        left = Counter(known.tolist())
+        for k in np.flatnonzero(role == "new"):
+            if left[hashes[k]] > 0:
+                left[hashes[k]] -= 1
+                role[k] = name
+    new = np.flatnonzero(role == "new")
+    role[new] = "validation" if options.test else "test"
+    if 2 * len(new) > len(rows):  # mostly other data, which must also serve to set the ranges
+        require_rows(data, len(new))
+        strata = rows.truth[new] if isinstance(interface, Classes) and rows.truth is not None else np.zeros(len(new))
+        for name, part in zip(
+            ("train", "validation", "test"), split(strata, options.seed, with_test=not options.test), strict=True
+        ):
+            role[new[part]] = name
+    test = (
+        table_part(interface, read_table(options.test, progress), progress)
+        if options.test
+        else rows.take(role == "test")
+    )
+    return Dataset.of(rows.take(role == "train"), rows.take(role == "validation"), test)

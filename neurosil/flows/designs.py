@@ -1,0 +1,123 @@
+"""`verilog`, `spice`, `block` and `simulate`: writing design folders, and checking them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from neurosil.analog.circuits.sc_integrator import IntegratorSettings, ScIntegrator
+from neurosil.core.errors import InputError
+from neurosil.core.evaluate import Answer, answer
+from neurosil.core.model import Model
+from neurosil.core.progress import SILENT, Progress
+from neurosil.digital.reference import fixed_answer
+from neurosil.digital.standalone import ArrayBlock, NeuronBlock
+from neurosil.files.output import check_folder, write_folder
+from neurosil.flows.analog import AnalogDesign, design_analog
+from neurosil.flows.dataset import Dataset, Part, dataset_for
+from neurosil.flows.digital import MAX_ROWS, DigitalDesign, choose_formats
+from neurosil.flows.folders import MANIFEST, find_designs
+from neurosil.flows.options import AnalogOptions, DataOptions, DigitalOptions, File, checked, share_out
+from neurosil.flows.scores import METRICS, score
+from neurosil.flows.stimuli import array_vectors, neuron_vectors
+from neurosil.flows.training import load_model
+from neurosil.hdl.designs import array_rtl, neuron_rtl
+from neurosil.results import Checked, Generated
+
+BLOCKS = ("neuron", "systolic", "sc-integrator")
+
+
+def _prepare(
+    model: File | Model, out: Path, data: File | None, given: Mapping[str, Any], progress: Progress
+) -> tuple[Model, Dataset, Part]:
+    """The model, its rows, and those that become the design's vectors."""
+    check_folder(out, {MANIFEST: None})
+    loaded = load_model(model)
+    dataset = dataset_for(loaded, None if data is None else Path(data), checked(DataOptions, given), progress)
+    if len(dataset.test):
+        return loaded, dataset, dataset.test
+    progress.note("The model has seen all these rows, so the vectors are not scored. Give --test for a score.")
+    return loaded, dataset, Part(dataset.calibration, None)
+
+
+def _publish(
+    out: Path, files: dict[str, bytes], design: str, model: Model, test: Part, estimate: Answer, progress: Progress
+) -> Generated:
+    write_folder(out, files, progress)
+    return Generated(
+        folder=str(out),
+        files=list(files),
+        design=design,
+        metric=METRICS[model.interface.task],
+        vectors=len(test),
+        float_score=score(model.interface, answer(model.graph, test.inputs), test.truth),
+        estimated_score=score(model.interface, estimate, test.truth),
+    )
+
+
+def verilog(
+    model: File | Model, out: File, *, data: File | None = None, progress: Progress = SILENT, **options: Any
+) -> Generated:
+    """Write a model's Verilog, vectors and bench to the folder `out`. `simulate` checks them.
+
+    Options: arch, array, bits or max_loss, test, seed, noise, probes. A memory needs no `data`.
+    """
+    for_design, for_data = share_out(options, DigitalOptions, DataOptions)
+    chosen = checked(DigitalOptions, for_design)
+    loaded, dataset, test = _prepare(model, Path(out), data, for_data, progress)
+    quantised, test = choose_formats(loaded, dataset, chosen, progress), test.at_most(MAX_ROWS)
+    design, estimate = quantised.design(loaded, test, chosen), fixed_answer(quantised.network, test.inputs)
+    result = _publish(Path(out), design.files(), design.manifest.engine, loaded, test, estimate, progress)
+    return result.model_copy(update={"word_lengths": quantised.widths})
+
+
+def spice(
+    model: File | Model, out: File, *, data: File | None = None, progress: Progress = SILENT, **options: Any
+) -> Generated:
+    """Write a model's SPICE deck to the folder `out`. `simulate` checks it.
+
+    Options: circuit, level, spice_seconds, test, seed, noise, probes. A memory needs no `data`.
+    """
+    for_design, for_data = share_out(options, AnalogOptions, DataOptions)
+    chosen = checked(AnalogOptions, for_design)
+    loaded, dataset, test = _prepare(model, Path(out), data, for_data, progress)
+    design, test = design_analog(loaded, dataset, test, chosen)
+    estimate = design.circuit.answer(design.circuit.equations(design.reference.volts))
+    return _publish(
+        Path(out), design.files(), f"{design.circuit.title}, {chosen.level}", loaded, test, estimate, progress
+    )
+
+
+def block(name: str, out: File, *, settings: Mapping[str, Any] | None = None, progress: Progress = SILENT) -> Checked:
+    """Write one block (neuron, systolic or sc-integrator) with its bench to the folder `out`, and run the bench."""
+    check_folder(Path(out), {MANIFEST: None})
+    given = settings or {}
+    design: DigitalDesign | AnalogDesign
+    match "-".join(name.lower().replace("_", " ").split()):
+        case "neuron":
+            neuron = checked(NeuronBlock, given)
+            design = DigitalDesign.of(neuron_rtl(neuron), neuron_vectors(neuron))
+        case "systolic" | "systolic-array" | "array":
+            array = checked(ArrayBlock, given)
+            design = DigitalDesign.of(array_rtl(array), array_vectors(array))
+        case "sc-integrator" | "integrator":
+            circuit = ScIntegrator.design(checked(IntegratorSettings, given))
+            design = AnalogDesign.of(circuit, circuit.test_input())
+        case _:
+            raise InputError(f"There is no block {name!r}. The blocks are: {', '.join(BLOCKS)}.")
+    result = Checked.model_validate({design.manifest.kind: design.simulate(progress)[0]})
+    write_folder(Path(out), design.files(), progress)
+    return result
+
+
+def read_designs(folder: Path) -> list[DigitalDesign | AnalogDesign]:
+    return [
+        (DigitalDesign if kind == "digital" else AnalogDesign).read(place)
+        for kind, place in find_designs(folder).items()
+    ]
+
+
+def simulate(folder: File, *, progress: Progress = SILENT) -> Checked:
+    """Run the files that are now in a design folder, or in both of `compare`'s, against their reference."""
+    return Checked.model_validate(
+        {design.manifest.kind: design.simulate(progress)[0] for design in read_designs(Path(folder))}
+    )

@@ -1,0 +1,92 @@
+"""The options that several commands share, checked before any work starts."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, Self, TypeAlias, TypeVar
+
+from pydantic import Field, ValidationError, field_validator, model_validator
+
+from neurosil.analog.devices import Level
+from neurosil.core.errors import InputError
+from neurosil.core.records import Record, first_problem
+from neurosil.digital.formats import MAX_BITS
+from neurosil.digital.program import ArrayShape
+
+File: TypeAlias = str | PathLike[str]
+R = TypeVar("R", bound=Record)
+
+
+class DataOptions(Record):
+    test: Path | None = None
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    #: A memory is scored on `probes` copies of its patterns, each with `noise` percent of its bits flipped.
+    noise: float = Field(default=10.0, ge=0, le=50)
+    probes: int = Field(default=100, ge=1, le=100_000)
+
+
+class TrainOptions(Record):
+    network: Literal["mlp", "pnn", "hopfield"] = "mlp"
+    target: tuple[str | int, ...] = ()
+    ignore: tuple[str | int, ...] = ()
+    task: Literal["classify", "regress"] | None = None
+    hidden: tuple[int, ...] | None = None
+    settings: dict[str, Any] = Field(default_factory=dict)
+
+    @field_validator("target", "ignore", "hidden", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return (value,) if isinstance(value, str | int) else value
+
+
+class DigitalOptions(Record):
+    arch: Literal["serial", "systolic"] | None = None
+    array: str | None = None
+    bits: int | None = Field(default=None, ge=1, le=MAX_BITS)
+    max_loss: float | None = Field(default=None, ge=0)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.bits is not None and self.max_loss is not None:
+            raise ValueError("give --bits or --max-loss, not both")
+        if self.arch == "serial" and self.array:
+            raise ValueError("--array needs --arch systolic")
+        self.shape  # noqa: B018 - parsing checks it
+        return self
+
+    @property
+    def shape(self) -> ArrayShape | None:
+        return ArrayShape.parse(self.array or "8x8") if self.array or self.arch == "systolic" else None
+
+    @property
+    def budget(self) -> float | None:
+        return None if self.bits else 1.0 if self.max_loss is None else self.max_loss
+
+
+class AnalogOptions(Record):
+    circuit: Literal["rc", "sc", "opamp"] | None = None
+    level: Level = "macromodel"
+    #: Roughly the processor time that ngspice may take, which sets how many rows it gets.
+    spice_seconds: float = Field(default=60.0, gt=0)
+
+
+def checked(kind: type[R], given: Mapping[str, Any]) -> R:
+    """Build a record from what the user gave. None means the default."""
+    if unknown := [key for key in given if key not in kind.model_fields]:
+        raise InputError(f"There is no setting {unknown[0]!r}. The settings are: {', '.join(kind.model_fields)}.")
+    try:
+        return kind.model_validate({key: value for key, value in given.items() if value is not None})
+    except ValidationError as error:
+        problem = first_problem(error).rstrip(".")
+        found = f", not {error.errors()[0]['input']!r}" if error.errors()[0]["loc"] else ""
+        raise InputError(f"Bad option: {problem}{found}.") from error
+
+
+def share_out(given: Mapping[str, Any], *kinds: type[Record]) -> list[dict[str, Any]]:
+    """Sort a function's keyword arguments by the record that each belongs to."""
+    known = [name for kind in kinds for name in kind.model_fields]
+    if unknown := [key for key in given if key not in known]:
+        raise InputError(f"There is no option {unknown[0]!r}. The options are: {', '.join(known)}.")
+    return [
+        {key: value for key, value in given.items() if key in kind.model_fields and value is not None} for kind in kinds
+    ]

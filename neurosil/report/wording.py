@@ -1,0 +1,101 @@
+"""Results in words, the same on the terminal and on the page."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from quantiphy import Quantity
+
+if TYPE_CHECKING:
+    from neurosil.results import AnalogResult, Comparison, DigitalResult, HardwareResult
+
+_NONE = "-"
+
+
+def unit(metric: str) -> str:
+    return "probes" if metric == "recall" else "test rows"
+
+
+def score(metric: str, value: float | None) -> str:
+    if value is None:
+        return _NONE
+    return f"{value:.4g}" if metric == "rmse" else f"{100 * value:.2f}%"
+
+
+def quantity(value: float, symbol: str) -> str:
+    return str(Quantity(value, symbol).render(prec=2))
+
+
+def check(name: str, result: DigitalResult | AnalogResult) -> str:
+    """Whether a design agrees with its reference."""
+    if result.problems:
+        first = result.problems[0]
+        return (
+            f"The {name} design DISAGREES with its reference ({result.mismatches} of {result.vectors} rows). "
+            f"{first[0].upper()}{first[1:]}."
+        )
+    if result.simulator == "icarus":
+        return (
+            f"The Verilog matches the bit-true reference in Icarus on {result.vectors} rows and "
+            f"{result.stress_vectors} stress vectors."
+        )
+    marginal = (
+        f" For {result.marginal_vectors}, balanced between two patterns, only the start could be checked."
+        if result.marginal_vectors
+        else ""
+    )
+    return (
+        f"The netlist follows its circuit equations in ngspice to {quantity(result.max_error_v, 'V')} "
+        f"(tolerance {quantity(result.tolerance_v, 'V')}) on {result.vectors} input(s).{marginal}"
+    )
+
+
+def _cost(metric: str, result: HardwareResult) -> str:
+    if result.loss is None:
+        return ""
+    if metric == "rmse":
+        return f"Its outputs differ from float by {result.loss:.2g}% of their standard deviation."
+    rows = round(abs(result.loss) * result.vectors / 100)
+    if not rows:
+        return f"It loses no {metric}."
+    change = "loses" if result.loss > 0 else "gains"
+    return f"It {change} {abs(result.loss):.2f} points of {metric} ({rows} of {result.vectors} {unit(metric)})."
+
+
+def over_budget(result: Comparison) -> bool:
+    digital = result.digital
+    return bool(
+        digital and digital.loss is not None and digital.max_loss is not None and digital.loss > digital.max_loss
+    )
+
+
+def verdict(result: Comparison) -> list[str]:
+    """A sentence or two for each back end."""
+    lines = []
+    for name, backend in result.backends.items():
+        line = f"{check(name, backend)} {_cost(result.metric, backend)}".strip()
+        if name == "digital" and over_budget(result):
+            line += " That is more than --max-loss, which held on the training and validation rows."
+        lines.append(line)
+    return lines
+
+
+def side_by_side(result: Comparison) -> list[list[str]]:
+    """Rows of a table whose columns are a title, float, and each back end."""
+    backends, metric, count = list(result.backends.values()), result.metric, result.rows.test
+    rows = [[metric, score(metric, result.float.score), *(score(metric, b.score) for b in backends)]]
+    if any(b.vectors < count for b in backends):
+        rows.append(["float on the same rows", _NONE, *(score(metric, b.float_score) for b in backends)])
+    if metric == "rmse":
+        rows.append(
+            ["difference from float", _NONE, *(_NONE if b.loss is None else f"{b.loss:.2g}%" for b in backends)]
+        )
+    else:
+        rows.append(["agrees with float", _NONE, *(score(metric, b.agreement) for b in backends)])
+    rows.append([unit(metric), str(count), *(f"{b.vectors} in {b.simulator}" for b in backends)])
+    rows.append(["mismatches", _NONE, *(str(b.mismatches) for b in backends)])
+    times = [
+        f"{b.interval_cycles or _NONE} clocks" if b.simulator == "icarus" else quantity(b.seconds_per_vector, "s")
+        for b in backends
+    ]
+    return [*rows, ["time per sample", _NONE, *times]]

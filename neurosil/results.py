@@ -1,0 +1,114 @@
+"""What the commands return. `--json` prints these, and a `Comparison` is results.json."""
+
+from typing import Literal
+
+from neurosil.core.records import Record
+
+
+class Rows(Record):
+    train: int
+    validation: int
+    test: int
+
+
+class FloatResult(Record):
+    score: float | None
+
+
+class HardwareResult(Record):
+    """All figures come from the simulator's outputs. A score is None where there are no labels or no outputs."""
+
+    #: The rows that were simulated, and those of them on which the hardware and its reference part.
+    vectors: int
+    mismatches: int
+    #: Where they part. Empty if, and only if, every check passed.
+    problems: list[str]
+    score: float | None = None
+    #: The float model's score on the same rows.
+    float_score: float | None = None
+    #: The share of rows with the float model's decision.
+    agreement: float | None = None
+    #: In the units of --max-loss. Negative where the hardware did better.
+    loss: float | None = None
+
+
+class DigitalResult(HardwareResult):
+    simulator: Literal["icarus"] = "icarus"
+    engine: str
+    stress_vectors: int
+    #: Counted in simulation: the most for one sample alone, and the mean per sample back to back, rounded up.
+    latency_cycles: int | None
+    interval_cycles: int | None
+    max_loss: float | None = None
+    word_lengths: dict[str, int] | None = None
+    #: For each signal that overflowed its format, the number of rows in which it did.
+    saturated_rows: dict[str, int] | None = None
+
+
+class AnalogResult(HardwareResult):
+    simulator: Literal["ngspice"] = "ngspice"
+    circuit: str
+    level: str
+    max_error_v: float
+    tolerance_v: float
+    seconds_per_vector: float
+    #: Probes so evenly balanced between two patterns that only the start of their waveform can be checked.
+    marginal_vectors: int
+    #: The rows with an input beyond the rails.
+    clipped_rows: int | None = None
+
+
+class Checked(Record):
+    """The result of `simulate` and `block`."""
+
+    digital: DigitalResult | None = None
+    analog: AnalogResult | None = None
+
+    @property
+    def backends(self) -> dict[str, DigitalResult | AnalogResult]:
+        return {name: result for name, result in (("digital", self.digital), ("analog", self.analog)) if result}
+
+    @property
+    def passed(self) -> bool:
+        """The hardware agrees with its reference."""
+        return not any(result.problems for result in self.backends.values())
+
+
+class Trained(Record):
+    format: Literal[1] = 1
+    network: str
+    task: str
+    model: str
+    metric: str
+    rows: Rows
+    float: FloatResult
+
+
+class Comparison(Checked, Trained):
+    verdict: str = ""
+    #: What was inferred from the data, or done to it.
+    notes: list[str]
+
+
+class Generated(Record):
+    """The result of `verilog` and `spice`. Nothing has been simulated yet, so the score is an estimate."""
+
+    folder: str
+    files: list[str]
+    design: str
+    metric: str
+    vectors: int
+    float_score: float | None
+    estimated_score: float | None
+    word_lengths: dict[str, int] | None = None
+
+
+class Predictions(Record):
+    columns: list[str]
+    rows: list[list[str | int | float]]
+
+
+class Tool(Record):
+    found: bool
+    #: Its version, or how to get it.
+    detail: str

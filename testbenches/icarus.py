@@ -1,0 +1,129 @@
+"""Runs the bench on Icarus, shared out over the cores, and gathers what it found."""
+
+import json
+import math
+import os
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import find_libpython
+from cocotb_tools import config
+from cocotb_tools.check_results import get_results
+
+from neurosil.core.errors import ToolError
+from neurosil.core.programs import Finished, Job, find_program, run_job, run_jobs
+from neurosil.core.progress import SILENT, Progress
+from neurosil.testbenches.vectors import Vectors
+
+_ROWS_TEST = "rows_back_to_back"
+# Each of the bench's other tests, grouped into jobs of similar length, with the number of cases that it must run.
+_STRESS_TESTS = {"extreme_codes": 4, "vectors_one_at_a_time|reset_in_mid_stream": 4}
+# A share is a few seconds of work: long beside cocotb's start, short enough to move a progress bar.
+_EFFORT_PER_SHARE = 500_000
+# Twenty times slower than a laptop's Icarus.
+_SLOWEST_EFFORT_PER_S = 5_000
+
+
+@dataclass
+class RtlRun:
+    #: What the Verilog sent for each row; None if it stalled or broke the protocol on the way.
+    outputs: list[list[int]] | None = None
+    #: Where and how it differs from the reference, the most telling first.
+    problems: list[str] = field(default_factory=list)
+    #: The packets with a wrong word.
+    wrong: set[int] = field(default_factory=set)
+    #: Clocks for all rows, back to back.
+    cycles: int = 0
+    #: For each packet that was sent alone, the clocks of its beats in and out, from the first.
+    singles: dict[int, tuple[list[int], list[int]]] = field(default_factory=dict)
+
+
+def bench_source() -> bytes:
+    return resources.files(__package__).joinpath("bench.py").read_bytes()
+
+
+def require_icarus() -> tuple[str, str, str]:
+    """The compiler, the simulator, and the Python library that cocotb loads into it."""
+    compiler, simulator = find_program("iverilog"), find_program("vvp")
+    library = os.environ.get("LIBPYTHON_LOC") or find_libpython.find_libpython()
+    if library is None:
+        raise ToolError("cocotb needs Python's shared library, which was not found. On Debian, install python3-dev.")
+    return compiler, simulator, library
+
+
+def simulate(sources: Sequence[bytes], top: str, vectors: Vectors, progress: Progress = SILENT) -> RtlRun:
+    compiler, simulator, library = require_icarus()
+    share = vectors.batch * math.ceil(_EFFORT_PER_SHARE / (vectors.effort * vectors.batch))
+    stressed = len(vectors.inputs) > vectors.rows
+    plans = [(tests, cases, vectors) for tests, cases in _STRESS_TESTS.items() if stressed]
+    plans += [(_ROWS_TEST, 1, vectors.only_rows(start, start + share)) for start in range(0, vectors.rows, share)]
+    with tempfile.TemporaryDirectory(prefix="neurosil-") as scratch:
+        root = Path(scratch)
+        names = [f"source{k}.v" for k in range(len(sources))]
+        for name, text in zip(names, sources, strict=True):
+            (root / name).write_bytes(text)
+        run_job(Job([compiler, "-g2005", "-s", top, "-o", "design.vvp", *names], root, 600)).require_success()
+
+        def job(k: int, tests: str, part: Vectors) -> Job:
+            folder = root / str(k)
+            folder.mkdir()
+            (folder / "bench.py").write_bytes(bench_source())
+            (folder / "vectors.json").write_text(part.model_dump_json(), "utf-8")
+            packets = part.rows if tests == _ROWS_TEST else 8 * (len(part.inputs) - part.rows + len(part.singles))
+            limit_s = 60 + (packets * part.effort + 4 * part.stall_cycles) / _SLOWEST_EFFORT_PER_S
+            argv = [simulator, "-n", "-m", config.lib_entry("vpi", "icarus"), "../design.vvp"]
+            return Job(argv, folder, limit_s, _environment(folder, top, tests, library))
+
+        findings: dict[int, list[dict[str, Any]]] = {}
+        progress.step("Simulating in Icarus", 0, len(plans))
+        for finished in run_jobs(job(k, tests, part) for k, (tests, _, part) in enumerate(plans)):
+            k = int(finished.job.folder.name)
+            findings[k] = _findings(finished, plans[k][1])
+            progress.step("Simulating in Icarus", len(findings), len(plans))
+    return _gather([(plans[k][2].skipped_rows, fact) for k in sorted(findings) for fact in findings[k]], vectors.rows)
+
+
+def _environment(folder: Path, top: str, tests: str, library: str) -> dict[str, str]:
+    """What cocotb's own runner sets. That runner has no time limit, and returns normally after a failed test."""
+    return {
+        "GPI_USERS": f"{library};{config.pygpi_entry_point()}",
+        "PYGPI_PYTHON_BIN": sys.executable,
+        "PYTHONPATH": os.pathsep.join([str(folder), *filter(None, sys.path)]),
+        "COCOTB_TOPLEVEL": top,
+        "COCOTB_TEST_MODULES": "bench",
+        "COCOTB_TEST_FILTER": tests,
+        "COCOTB_RESULTS_FILE": "results.xml",
+        "COCOTB_RANDOM_SEED": "1",
+        "COCOTB_REWRITE_ASSERTION_FILES": "",
+        "NEUROSIL_FINDINGS": "findings.jsonl",
+    }
+
+
+def _findings(finished: Finished, cases: int) -> list[dict[str, Any]]:
+    """A run counts only if all its cases ran, and each failure is one that the bench explained."""
+    results, lines = finished.job.folder / "results.xml", finished.job.folder / "findings.jsonl"
+    facts = [json.loads(line) for line in lines.read_text("utf-8").splitlines()] if lines.exists() else []
+    ran, failed = get_results(results) if results.exists() else (0, 0)
+    if finished.status or ran != cases or (failed and not any("problem" in fact for fact in facts)):
+        raise ToolError(f"The cocotb bench did not run to its end. Its log closes with:\n{finished.tail(30)}")
+    return facts
+
+
+def _gather(facts: list[tuple[int, dict[str, Any]]], rows: int) -> RtlRun:
+    run, outputs = RtlRun(), []
+    for skipped_rows, fact in facts:
+        outputs += fact.get("outputs", [])
+        run.cycles += fact.get("cycles", 0)
+        run.wrong.update(skipped_rows + vector for vector in fact.get("wrong", []))
+        if "single" in fact:
+            run.singles[fact["single"]] = fact["sent"], fact["received"]
+        if "problem" in fact:
+            run.problems.append(fact["problem"])
+    run.outputs = outputs if len(outputs) == rows else None
+    run.problems.sort(key=lambda problem: ("first sum" not in problem, not problem.startswith("row")))
+    return run
