@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from neurosil.analog.circuits.base import Circuit
 from neurosil.analog.netlist import Netlist, number
@@ -17,7 +18,7 @@ from neurosil.core.records import Floats
 _DIVIDER = b"* ---- Test bench. neurosil replaces all below this line to apply other inputs. ----"
 # ngspice searches each source's points on every step, so long decks slow down; short ones also share the cores.
 _MOST_VECTORS_PER_DECK, _EFFORT_PER_DECK_S = 40, 2.0
-_FINER, _MOST_RERUNS = 6, 0.25
+_FINER = 6
 _TRACE_POINTS = 1200
 
 
@@ -117,12 +118,19 @@ def check(circuit: Circuit, deck: bytes, volts: Floats, progress: Progress = SIL
     def errors() -> Floats:
         return np.asarray(np.abs(measured.readings - expected) * predictable[:, :, np.newaxis])
 
-    # Near a watershed between patterns a loop magnifies ngspice's step error, which a finer step cures. A wrong
-    # part stays wrong, and shows on most vectors at once. The deck's own test bench is never replaced if it was edited.
-    stray = np.flatnonzero(errors().max(axis=(1, 2)) > circuit.tolerance_v)
-    bench_intact = deck.endswith(_test_bench(circuit, volts[: deck_size(circuit)]))
-    if bench_intact and 0 < len(stray) <= max(2, _MOST_RERUNS * len(volts)):
-        measured.readings[stray] = measure(circuit, deck, volts[stray], finer=_FINER, progress=progress).readings
+    def strays() -> NDArray[np.intp]:
+        return np.flatnonzero(errors().max(axis=(1, 2)) > circuit.tolerance_v)
+
+    # Near a watershed between patterns a loop magnifies ngspice's step error, which a finer step cures. A wrong part
+    # stays wrong, so two vectors tell whether the others are worth the time. An edited test bench is never replaced.
+    if deck.endswith(_test_bench(circuit, volts[: deck_size(circuit)])):
+        for again in np.split(strays(), [2]):
+            if len(again):
+                measured.readings[again] = measure(
+                    circuit, deck, volts[again], finer=_FINER, progress=progress
+                ).readings
+            if np.isin(again, strays()).any():
+                break
 
     error = errors()
     beyond = np.argwhere(error > circuit.tolerance_v)

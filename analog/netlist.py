@@ -86,7 +86,7 @@ class Netlist:
 
     @property
     def cells(self) -> list[str]:
-        return [f"{cell.name}: {cell.note}" for cell in self._cells.values()]
+        return [f"{cell.note} (subcircuit {cell.name})" for cell in self._cells.values()]
 
     def __str__(self) -> str:
         cells = "".join(f"* {cell.note}\n{cell}\n" for cell in self._cells.values())

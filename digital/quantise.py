@@ -94,6 +94,8 @@ class _Quantiser:
         steps: list[Step] = []
         unfinished: dict[str, Sums] = {}
         for node in nodes:
+            if isinstance(node, ops.Distance) and node.inputs != (INPUT,):
+                node = self._make_room_for_centres(node, steps)
             match node:
                 case ops.Take():
                     steps += self._take(node)
@@ -110,6 +112,17 @@ class _Quantiser:
                 case _:
                     steps.append(self._round(node.name, self._sums(node)))
         return steps
+
+    def _make_room_for_centres(self, node: ops.Distance, steps: list[Step]) -> ops.Distance:
+        """Centres share their source's binary point, which is too coarse for them if the source is, say, 0 or 1."""
+        x, name = self.sources[node.inputs[0]], f"{node.name}.source"
+        least, greatest = self.ranges[x.name]
+        span = min(least, node.centres.min()), max(greatest, node.centres.max())
+        frac_bits = Format.covering(*span, self._bits(f"{node.name}.weights")).frac_bits
+        if frac_bits <= x.frac_bits:
+            return node
+        steps.append(self._exact(name, copy_sums(name, x), frac_bits))
+        return node.model_copy(update={"inputs": (name,)})
 
     def _feeds_only_an_activation(self, node: Node, scope: Sequence[Node]) -> bool:
         match self.graph.readers(node.name):

@@ -128,7 +128,7 @@ def array_rtl(array: ArrayBlock) -> Rtl:
             tdata_bits=lanes * byte_aligned(array.bits),
             lanes=lanes,
             format=array.operands,
-            packing=f"A packet is {shape.rows} beats with one row of W each, then one or more beats with a vector x each.",
+            packing=f"A packet is {shape.rows} beats, each a row of W, then one or more beats, each a vector x.",
             tlast="on the last vector of a packet",
         ),
         output=Port(

@@ -25,8 +25,8 @@ _ROWS_TEST = "rows_back_to_back"
 _STRESS_TESTS = {"extreme_codes": 4, "vectors_one_at_a_time|reset_in_mid_stream": 4}
 # A share is a few seconds of work: long beside cocotb's start, short enough to move a progress bar.
 _EFFORT_PER_SHARE = 500_000
-# Twenty times slower than a laptop's Icarus.
-_SLOWEST_EFFORT_PER_S = 5_000
+# Time limits allow for a machine twenty times slower than usual.
+_USUAL_EFFORT_PER_S, _SLOWEST_EFFORT_PER_S = 100_000, 5_000
 
 
 @dataclass
@@ -62,6 +62,8 @@ def simulate(sources: Sequence[bytes], top: str, vectors: Vectors, progress: Pro
     stressed = len(vectors.inputs) > vectors.rows
     plans = [(tests, cases, vectors) for tests, cases in _STRESS_TESTS.items() if stressed]
     plans += [(_ROWS_TEST, 1, vectors.only_rows(start, start + share)) for start in range(0, vectors.rows, share)]
+    if (minutes := vectors.rows * vectors.effort / _USUAL_EFFORT_PER_S / 60) > 5:
+        progress.note(f"Icarus will need about {minutes:.0f} minutes of processor time for {vectors.rows} rows.")
     with tempfile.TemporaryDirectory(prefix="neurosil-") as scratch:
         root = Path(scratch)
         names = [f"source{k}.v" for k in range(len(sources))]

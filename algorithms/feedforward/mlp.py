@@ -1,5 +1,6 @@
 """Multilayer perceptrons for classes and for numbers."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
@@ -23,9 +24,11 @@ from neurosil.core.interface import column_scaling
 from neurosil.core.records import Floats
 
 # The weakest decay still keeps weights small enough for short words and ordinary resistors.
-_DECAYS = (0.002, 0.01, 0.05, 0.25, 1.0, 4.0, 16.0, 64.0)
-_FIRST_DECAY = 3
-_FEWEST_ROWS_TO_HOLD_OUT = 40
+_DECAYS = (30.0, 10.0, 3.0, 1.0, 0.25, 0.05, 0.01, 0.002)
+_FOLDS, _FEWEST_ROWS_TO_HOLD_OUT, _ENOUGH_HELD_OUT = 4, 40, 500
+_SHAKE, _CLEARLY_WORSE = 0.3, 1.03
+# A fit ends when an iteration lowers the cost by less than this.
+_ROUGH, _FINE = 3e-6, 1e-7
 MAX_WEIGHTS = 2_000_000
 
 
@@ -34,7 +37,7 @@ class _MLP(BaseEstimator):
 
     hidden: the number of neurons in each hidden layer.
     activation: tanh, sigmoid, relu, gaussian or linear.
-    weight_decay: a number, or "auto" to choose it on a quarter of the rows, held out, before fitting all of them.
+    weight_decay: a number, or "auto" to choose it on held-out rows before fitting all of them.
     max_iter: the most iterations of each fit.
 
     Learned: `weights_` and `biases_` (per layer, for the inputs as given), `weight_decay_`, `n_iter_`.
@@ -77,35 +80,44 @@ class _MLP(BaseEstimator):
             else:
                 check_positive("weight_decay", self.weight_decay, or_zero=True)
                 self.weight_decay_ = self.weight_decay
-            layers = self.network_.layers(self._minimise(start, x, d, cost, self.weight_decay_))
+            layers = self.network_.layers(self._minimise(start, x, d, cost, self.weight_decay_, _FINE))
         self.weights_, self.biases_ = [weights for weights, _ in layers], [bias for _, bias in layers]
         self.weights_[0] = self.weights_[0] / scale
         self.biases_[0] = self.biases_[0] - self.weights_[0] @ offset
 
-    def _minimise(self, start: Floats, x: NDArray[Any], d: NDArray[Any], cost: Cost, decay: float) -> Floats:
-        options = {"maxiter": self.max_iter, "ftol": 1e-7, "gtol": 1e-5}
+    def _minimise(
+        self, start: Floats, x: NDArray[Any], d: NDArray[Any], cost: Cost, decay: float, tolerance: float
+    ) -> Floats:
+        options = {"maxiter": self.max_iter, "ftol": tolerance, "gtol": 1e-5}
         result = minimize(self.network_.objective, start, (x, d, cost, decay), "L-BFGS-B", jac=True, options=options)
         self.n_iter_ = int(result.nit)
         return np.asarray(result.x)
 
     def _choose_decay(self, start: Floats, x: NDArray[Any], d: NDArray[Any], cost: Cost) -> tuple[float, Floats]:
-        """Walk along `_DECAYS` while the held-out cost falls. Returns the best decay and its parameters."""
-        if x.shape[1] < _FEWEST_ROWS_TO_HOLD_OUT:
-            return _DECAYS[1], start
-        held = x.shape[1] // 4
-        fits: dict[int, tuple[float, Floats]] = {}
-
-        def held_out_cost(k: int) -> float:
-            if k not in fits:
-                fitted = self._minimise(start, x[:, held:].copy(), d[:, held:].copy(), cost, _DECAYS[k])
-                fits[k] = self.network_.objective(fitted, x[:, :held], d[:, :held], cost, 0.0)[0], fitted
-            return fits[k][0]
-
-        best = _FIRST_DECAY
-        for step in (-1, 1):
-            while 0 <= best + step < len(_DECAYS) and held_out_cost(best + step) < held_out_cost(best):
-                best += step
-        return _DECAYS[best], fits[best][1]
+        """Weaken the decay while the held-out cost falls. Returns the best decay, and parameters to go on from."""
+        rows = x.shape[1]
+        if rows < _FEWEST_ROWS_TO_HOLD_OUT:
+            return _DECAYS[-2], start
+        # One quarter of a small table is too noisy a judge, so the quarters take turns until enough rows have voted.
+        turns = min(_FOLDS, math.ceil(_FOLDS * _ENOUGH_HELD_OUT / rows))
+        folds = [np.arange(rows) % _FOLDS == k for k in range(turns)]
+        fits = [np.zeros_like(start)] * turns
+        tried: list[tuple[float, float, Floats]] = []
+        for decay in _DECAYS:
+            # Each fit goes on from the last, shaken so that the neurons which a strong decay silenced can return.
+            fits = [
+                self._minimise(fit + _SHAKE * start, x.compress(~held, 1), d.compress(~held, 1), cost, decay, _ROUGH)
+                for fit, held in zip(fits, folds, strict=True)
+            ]
+            held_out = sum(
+                self.network_.objective(fit, x[:, held], d[:, held], cost, 0.0)[0]
+                for fit, held in zip(fits, folds, strict=True)
+            )
+            tried.append((held_out, decay, fits[0]))
+            best = min(tried, key=lambda trial: trial[0])
+            if held_out > _CLEARLY_WORSE * best[0] and decay < _DECAYS[2]:
+                break
+        return best[1], best[2] + _SHAKE * start
 
     def _outputs(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)

@@ -14,7 +14,7 @@ from neurosil.core.graph import Graph
 from neurosil.core.passes import relax_discrete_recall
 from neurosil.core.records import Floats
 
-_NUDGE_V = 1e-6
+_NUDGE_V = 5e-6
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class HopfieldCircuit(Circuit):
     def predictable(self, volts: Floats, expected: Floats) -> NDArray[np.bool_]:
         """A probe balanced between two patterns falls to one side by rounding error alone.
 
-        Its waveform is checked up to the time at which a microvolt on the inputs has grown to the tolerance.
+        Its waveform is checked up to the time at which a few microvolts on the inputs have grown to the tolerance.
         """
         nudged = volts + _NUDGE_V * np.random.default_rng(0).normal(size=volts.shape[1])
         drift = np.abs(self.equations(nudged) - expected).max(axis=2)

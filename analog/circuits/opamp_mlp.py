@@ -56,6 +56,7 @@ class OpAmpMlp(Circuit):
     pick: Literal["min", "max"] | None
 
     title: ClassVar[str] = "op-amp and resistor network"
+    tolerance_v: ClassVar[float] = 1e-4
 
     @staticmethod
     def layers_of(graph: Graph) -> list[tuple[ops.Affine, ops.Map | None]]:

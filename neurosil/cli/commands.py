@@ -1,6 +1,8 @@
 """The commands and their options."""
 
+import io
 import json
+import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -229,4 +231,6 @@ def _finish(result: R, as_json: bool, show: Callable[[R], None], *, passed: bool
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="neurosil")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,7 +14,6 @@ from rich.console import Console
 from rich.table import Table
 
 from neurosil.cli.terminal import printable
-from neurosil.files.cells import as_text_cell
 from neurosil.report import wording
 
 if TYPE_CHECKING:  # they bring NumPy and pydantic, which --help does without
@@ -70,11 +70,16 @@ def checked(result: Checked) -> None:
         )
 
 
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula. A sign alone, or on a number, is harmless."""
+    return f"'{cell}" if re.match(r"[=@\t\r]|[-+](?![0-9.]*$)", cell) else cell
+
+
 def predictions(result: Predictions) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     rows: list[Sequence[str | float]] = [result.columns, *result.rows]
     for row in rows:
-        writer.writerow(as_text_cell(cell) if isinstance(cell, str) else cell for cell in row)
+        writer.writerow(_as_text(cell) if isinstance(cell, str) else cell for cell in row)
 
 
 def tools(found: Mapping[str, Tool]) -> None:

@@ -1,8 +1,13 @@
 """What a cell of a table means: a number in either decimal convention, a missing value, or text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+import numpy as np
+
+from neurosil.core.records import Floats
+
+LARGEST_NUMBER = 1e100
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"}
 # Among numbers these mean nothing was measured. Among words they may be a category.
 _NO_NUMBER = _MISSING | {"-", "--", ".", "none", "\N{EN DASH}", "\N{EM DASH}"}
@@ -37,6 +42,15 @@ def to_number(cell: str, point: str) -> float | None:
     return float(cell.translate(_PLAIN[point])) if _NUMBER[point].fullmatch(cell) else None
 
 
+def plain_numbers(cells: Sequence[str]) -> Floats | None:
+    """The values, if every cell is an ordinary number with a decimal point."""
+    try:
+        values = np.fromiter(map(float, cells), float, len(cells))
+    except ValueError:
+        return None
+    return values if (np.abs(values) <= LARGEST_NUMBER).all() and "_" not in "".join(cells) else None
+
+
 def decimal_marks(cells: Iterable[str]) -> set[str]:
     """The marks that some cell can only have meant as decimal: 1,5 tells, and 1,500 does not."""
     marks = set()
@@ -45,8 +59,3 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
         if len(fits) == 1:
             marks.add(fits[0])
     return marks
-
-
-def as_text_cell(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{text}" if len(text) > 1 and text[0] in "=+-@\t\r" and not is_number(text) else text

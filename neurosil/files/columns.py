@@ -1,6 +1,7 @@
 """From a table's columns to a graph's inputs and targets."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal
@@ -22,8 +23,8 @@ _NUMBER_WITH_UNIT = re.compile(r"[-+(]?[$€£]? ?[-+]?[0-9][0-9.,]* ?[^0-9]{0,6
 
 
 def word_key(word: str) -> str:
-    """Adelie and adelie are one word. Short codes such as a and A, or Aa and AA, are not."""
-    return " ".join(word.casefold().split()) if len(word) > 2 else word
+    """'Adelie' and 'adelie.' are one word. Short codes such as a and A, or Aa and AA, are not."""
+    return " ".join(unicodedata.normalize("NFKC", word).casefold().split()).removesuffix(".") if len(word) > 2 else word
 
 
 def _spellings(words: Iterable[str]) -> list[str]:

@@ -90,13 +90,15 @@ def _table_rows(
     path: Path, label_column: str | int | None, ignore: Sequence[str | int], width: int | None, progress: Progress
 ) -> Patterns:
     table = read_table(path, progress)
-    ignored = {table.find(name) for name in ignore}
+    ignored = table.find_all(ignore)
     columns = [k for k in range(len(table.names)) if k not in ignored]
     words = [k for k in columns if not table.is_numeric(k)]
     if not words and len(columns) - 1 == width:
         words = [k for k in (columns[0], columns[-1]) if not np.isin(table.numbers(k), (-1, 0, 1)).all()]
     label = table.find(label_column) if label_column is not None else words[0] if len(words) == 1 else None
     columns = [k for k in columns if k != label]
+    if 0 < len(stray := [table.names[k] for k in words if k != label]) < len(columns):
+        raise InputError(f"{path} has words in the columns {', '.join(stray)}. Give one as --target; --ignore others.")
     if not columns:
         raise InputError(f"{path} holds no patterns: give rows of +-1 or 0/1, or pictures drawn with # and a dot.")
     values = np.column_stack([table.numbers(k) for k in columns])
@@ -107,7 +109,7 @@ def _table_rows(
             f"{table.where(columns[k], cell)}: {cell!r} is neither 1 nor {low}. "
             "If this column names the patterns, give it as --target."
         )
-    labels = [str(k + 1) for k in range(len(values))] if label is None else list(table.columns[label])
+    labels = [(label is not None and table.columns[label][k]) or str(k + 1) for k in range(len(values))]
     return Patterns(np.where(values == 1, 1, -1), labels, _squarest(len(columns)))
 
 

@@ -4,7 +4,7 @@ import csv
 import io
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -17,11 +17,19 @@ import numpy as np
 from neurosil.core.errors import InputError
 from neurosil.core.progress import SILENT, Progress
 from neurosil.core.records import Floats
-from neurosil.files.cells import decimal_marks, is_missing, is_number, lacks_number, to_number
+from neurosil.files.cells import (
+    LARGEST_NUMBER,
+    decimal_marks,
+    is_missing,
+    is_number,
+    lacks_number,
+    plain_numbers,
+    to_number,
+)
 from neurosil.files.text import read_text
 
-_SAMPLE_ROWS = 200
-_LARGEST_NUMBER = 1e100
+_SAMPLE_ROWS, _MOST_REMARKS = 200, 100
+_TOTALS = {"total", "totals", "total:", "grand total", "sum", "mean", "average"}
 
 
 def name_key(name: str) -> str:
@@ -60,15 +68,29 @@ class Table:
             f"{self.path} has no column {text!r}. " + (f"Did you mean {close[0]!r}? " if close else "") + hint
         )
 
+    def find_all(self, wanted: Iterable[str | int]) -> list[int]:
+        """As `find`. An item that names no column may be several, parted by commas."""
+        items = [[item] if self.matching(str(item)) else str(item).split(",") for item in wanted]
+        return list(dict.fromkeys(self.find(name) for names in items for name in names))
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[int]]:
+        columns: dict[str, list[int]] = {}
+        for k, name in enumerate(self.names):
+            columns.setdefault(name_key(name), []).append(k)
+        return columns
+
     def matching(self, name: str) -> list[int]:
-        exact = [k for k, own in enumerate(self.names) if own == name]
-        return exact or [k for k, own in enumerate(self.names) if name_key(own) == name_key(name)]
+        alike = self._by_key.get(name_key(name), [])
+        return [k for k in alike if self.names[k] == name] or alike
 
     def where(self, column: int, cell: str) -> str:
         return f"{self.path}, line {self.lines[self.columns[column].index(cell)]}, column {self.names[column]!r}"
 
     def is_numeric(self, column: int) -> bool:
         """Mostly numbers. The odd word among them is a fault for `numbers` to name, and no reason for categories."""
+        if self._plain[column] is not None:
+            return True
         counts = {cell: n for cell, n in Counter(self.columns[column]).items() if not lacks_number(cell)}
         numeric = {cell: n for cell, n in counts.items() if is_number(cell)}
         # A few levels such as 2, 3, 4 and "5 or more" are categories, if each word is common.
@@ -79,8 +101,17 @@ class Table:
     def _decimal_marks(self) -> set[str]:
         return decimal_marks({cell for column in self.columns for cell in column})
 
+    @cached_property
+    def _plain(self) -> list[Floats | None]:
+        """The columns that are ordinary numbers throughout, which is most, and need no look at each cell."""
+        if any(is_number(cell) for column in self.columns if "," in "".join(column) for cell in column if "," in cell):
+            return [None] * len(self.columns)  # 3.750 may be thousands here
+        return [plain_numbers(column) for column in self.columns]
+
     def numbers(self, column: int) -> Floats:
         """NaN where a value is missing."""
+        if (plain := self._plain[column]) is not None:
+            return plain
         cells = [cell for cell in dict.fromkeys(self.columns[column]) if not lacks_number(cell)]
         marks = decimal_marks(cells)
         if not marks and any("," in cell or "." in cell for cell in cells):
@@ -92,7 +123,7 @@ class Table:
                 )
         values = {cell: to_number(cell, "," if marks == {","} else ".") for cell in cells}
         for cell, value in values.items():
-            if value is None or abs(value) > _LARGEST_NUMBER:
+            if value is None or abs(value) > LARGEST_NUMBER:
                 raise InputError(
                     f"{self.where(column, cell)}: {cell!r} is not a usable number. Correct it, or empty the cell."
                 )
@@ -155,21 +186,15 @@ def _is_header(first: list[str], rest: list[_Row]) -> bool:
 
 
 def _has_numbers_as_names(first: list[str], below: list[list[str]], numeric: list[int]) -> bool:
-    """Numbers as names, such as wavelengths: they rise along the row, and its words head columns that never hold them."""
+    """Such as wavelengths: the numbers rise along the row, and its words head columns that never hold them."""
     numbers = [to_number(first[k], ".") for k in numeric]
     words = [k for k in range(len(first)) if k not in numeric and not is_missing(first[k])]
     rising = len(numbers) > 4 and None not in numbers and bool((np.diff(np.array(numbers, float)) > 0).all())
     return rising and bool(words) and all(first[k] not in below[k] for k in words) and len(below[0]) >= 20
 
 
-def read_table(path: Path, progress: Progress = SILENT) -> Table:
-    text = unicodedata.normalize("NFC", read_text(path))
-    try:
-        rows = list(_rows(text, _choose_delimiter(text)))
-    except csv.Error as error:
-        raise InputError(f"{path} cannot be read as a table: {error}. Is a quotation mark left open?") from error
-    if not rows:
-        raise InputError(f"{path} has no rows.")
+def _body(path: Path, rows: list[_Row], progress: Progress) -> tuple[list[_Row], int]:
+    """The header and the data, without the text above and below them, and their number of columns."""
     usual = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
     width = max(row.reach for row in rows if len(row.cells) == usual)
 
@@ -182,27 +207,41 @@ def read_table(path: Path, progress: Progress = SILENT) -> Table:
             len(row.filled) == 1 < width or (not fits(row) and 2 * len(row.filled) <= width)
         )
 
+    def is_title(k: int) -> bool:
+        above_header = not fits(rows[k]) and _is_header(rows[k + 1].cells[:width], rows[k + 2 : k + _SAMPLE_ROWS])
+        return is_remark(rows[k]) or above_header
+
+    def is_footnote(k: int) -> bool:
+        """A word that the table uses higher up is a label on a row of missing cells."""
+        word = rows[k].filled[0]
+        return (is_remark(rows[k]) or name_key(word) in _TOTALS) and not any(word in row.cells for row in rows[:k])
+
     start, stop = 0, len(rows)
-    while start < stop - 1 and (
-        is_remark(rows[start])
-        or (not fits(rows[start]) and _is_header(rows[start + 1].cells[:width], rows[start + 2 : start + 50]))
-    ):
+    while start < min(stop - 1, _MOST_REMARKS) and is_title(start):
         start += 1
-    while (
-        stop > start + 1
-        and is_remark(rows[stop - 1])
-        and not any(rows[stop - 1].filled[0] in row.cells for row in rows[start : stop - 1])
-    ):
+    while stop > max(start + 1, len(rows) - _MOST_REMARKS) and is_footnote(stop - 1):
         stop -= 1
     if skipped := rows[:start] + rows[stop:]:
         progress.note(
-            f"{path}: skipped as a title or a footnote: line {', '.join(str(row.line) for row in skipped[:10])}."
+            f"{path}: skipped as a title, a total or a footnote: "
+            f"line {', '.join(str(row.line) for row in skipped[:10])}."
         )
     rows = rows[start:stop]
     for row in rows:
         if not fits(row):
             raise InputError(f"{path}, line {row.line}: {len(row.cells)} cells, where the table has {width} columns.")
+    return rows, width
 
+
+def read_table(path: Path, progress: Progress = SILENT) -> Table:
+    text = unicodedata.normalize("NFC", read_text(path))
+    try:
+        rows = list(_rows(text, _choose_delimiter(text)))
+    except csv.Error as error:
+        raise InputError(f"{path} cannot be read as a table: {error}. Is a quotation mark left open?") from error
+    if not rows:
+        raise InputError(f"{path} has no rows.")
+    rows, width = _body(path, rows, progress)
     first = rows[0].cells[:width]
     named = _is_header(first, rows[1 : _SAMPLE_ROWS + 1])
     if named:

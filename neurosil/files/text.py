@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from neurosil.core.errors import InputError
 
@@ -21,9 +21,10 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    """The text, with plain line ends."""
-    decoded = from_bytes(read_bytes(path)).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+    """UTF-8, UTF-16 with its mark, or Windows-1252, with plain line ends."""
+    # A table is mostly digits, which gives a statistical guess nothing to go on: it has taken valid UTF-8 for Korean.
+    text = UnicodeDammit(read_bytes(path), user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise InputError(f"{path} is not a text file. Save it as CSV.")
     if not text.strip():
         raise InputError(f"{path} is empty.")

@@ -134,6 +134,8 @@ def _model_and_rows(
     if lost := [name for name in ("hidden", "settings") if training.get(name)]:
         raise InputError(f"--model gives a trained network, so the option {lost[0]!r} cannot apply.")
     loaded = load_model(model)
+    if training.get("network", loaded.network) != loaded.network:
+        raise InputError(f"--model gives a {loaded.network} network, not a {training['network']} one.")
     dataset = dataset_for(loaded, data, options, progress)
     if not len(dataset.test):
         raise InputError(f"The model was trained or validated on every row of {data}. Give unseen rows with --test.")

@@ -87,7 +87,7 @@ def split(strata: NDArray[np.generic], seed: int, *, with_test: bool) -> tuple[I
 def require_rows(path: Path, count: int) -> None:
     if count < FEWEST_ROWS:
         raise InputError(
-            f"{path} has {count} usable row(s). Training, validation and test need at least {FEWEST_ROWS}."
+            f"{path} has {count} row(s) with a target. Training, validation and test need at least {FEWEST_ROWS}."
         )
 
 

@@ -24,7 +24,7 @@ from neurosil.files.text import read_bytes
 from neurosil.flows.dataset import Dataset, Part
 from neurosil.flows.folders import MANIFEST, from_json, to_json
 from neurosil.flows.options import DigitalOptions
-from neurosil.flows.scores import departure
+from neurosil.flows.scores import departure, relative_error
 from neurosil.flows.stimuli import network_vectors
 from neurosil.hdl.designs import Rtl, network_rtl
 from neurosil.hdl.manifest import DigitalManifest
@@ -33,9 +33,12 @@ from neurosil.testbenches import icarus
 from neurosil.testbenches.vectors import Vectors
 
 MAX_ROWS = 10_000
-_REAL_ROWS, _JITTERED_ROWS, _JITTER = 2000, 3000, 0.3
+_REAL_ROWS, _MADE_UP_ROWS = 1000, 4000
+# At most this part of the way to another row; then noise of this many standard deviations.
+_BLEND, _JITTER = 0.4, 0.3
 # The search sees other rows than the test does, so it spends only a part of the budget.
-_DECISION_MARGIN, _NUMERIC_MARGIN = 2.0, 1.25
+_DECISION_MARGIN, _NUMERIC_MARGIN = 3.0, 1.4
+_SCORE_PERCENT_PER_POINT = 3.0
 
 
 @dataclass(frozen=True)
@@ -121,16 +124,20 @@ class Quantised:
         return {name: int(rows.sum()) for name, rows in flags.items() if rows.any()}
 
 
-def jittered(rows: Floats, count: int) -> Floats:
-    """Rows like these but new, within each column's range. Training rows sit far from the decision boundaries, and a
-    small validation set may have none near them; words chosen on those alone come out too short.
+def made_up_rows(dataset: Dataset, count: int) -> Floats:
+    """New rows like the real ones: each is moved part of the way to another, then jittered within range.
+
+    Training rows sit far from the decision boundaries, and a small validation set may have none near them. Words
+    chosen on those alone come out too short.
     """
-    rng = np.random.default_rng(0)
+    rng, rows = np.random.default_rng(0), dataset.calibration
     base, other = (rows[rng.integers(len(rows), size=count)] for _ in range(2))
-    low, high = rows.min(axis=0), rows.max(axis=0)
+    if len(dataset.validation):
+        base[::2] = dataset.validation.inputs[rng.integers(len(dataset.validation), size=len(base[::2]))]
+    share, low, high = rng.uniform(0, _BLEND, (count, 1)), rows.min(axis=0), rows.max(axis=0)
+    moved = base + share * (other - base) + _JITTER * rows.std(axis=0) * rng.normal(size=base.shape)
     two_valued = ((rows == low) | (rows == high)).all(axis=0)
-    moved = np.clip(base + _JITTER * rows.std(axis=0) * rng.normal(size=base.shape), low, high)
-    return np.where(two_valued, np.where(rng.random(base.shape) < _JITTER**2, other, base), moved)
+    return np.where(two_valued, np.where(rng.random(base.shape) < share, other, base), np.clip(moved, low, high))
 
 
 def choose_formats(model: Model, dataset: Dataset, options: DigitalOptions, progress: Progress) -> Quantised:
@@ -139,9 +146,7 @@ def choose_formats(model: Model, dataset: Dataset, options: DigitalOptions, prog
     if isinstance(interface, Memory):
         rows = np.vstack([validation, dataset.train.inputs])
     else:
-        rows = np.vstack(
-            [validation, dataset.train.at_most(_REAL_ROWS).inputs, jittered(dataset.calibration, _JITTERED_ROWS)]
-        )
+        rows = np.vstack([validation, dataset.train.at_most(_REAL_ROWS).inputs, made_up_rows(dataset, _MADE_UP_ROWS)])
     ranges = measure_ranges(graph, np.vstack([rows, dataset.calibration]), HEADROOM)
     if options.bits:
         return Quantised(graph, ranges, *quantise(graph, ranges, options.bits))
@@ -153,7 +158,9 @@ def choose_formats(model: Model, dataset: Dataset, options: DigitalOptions, prog
     def loss(network: FixedNetwork) -> float:
         fixed = reference.fixed_answer(network, rows)
         on_validation = departure(interface, fixed.take(head), exact.take(head)) if len(validation) > 1 else 0.0
-        return max(margin * departure(interface, fixed, exact), on_validation)
+        # Few rows change their class, so that count is noisy. The error of the scores is not, but it is never zero.
+        of_scores = relative_error(fixed.values, exact.values) if fixed.winner is not None and options.budget else 0.0
+        return max(margin * departure(interface, fixed, exact), on_validation, of_scores / _SCORE_PERCENT_PER_POINT)
 
     assert options.budget is not None
     return Quantised(graph, ranges, *search_widths(graph, ranges, loss, options.budget, progress))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from neurosil.core.evaluate import Answer
-from neurosil.core.interface import Interface, Quantities
+from neurosil.core.interface import Interface, Memory, Quantities
 from neurosil.core.records import Floats
 
 METRICS = {"classify": "accuracy", "regress": "rmse", "recall": "recall"}
@@ -33,7 +33,10 @@ def departure(interface: Interface, answer: Answer, exact: Answer) -> float:
     """
     if isinstance(interface, Quantities):
         return max(relative_error(*pair) for pair in zip(answer.values.T, exact.values.T, strict=True))
-    return float(100 * np.mean(interface.decide(answer) != interface.decide(exact)))
+    differs = interface.decide(answer) != interface.decide(exact)
+    if isinstance(interface, Memory):  # two false memories are not the same answer
+        differs |= (np.sign(answer.values) != np.sign(exact.values)).any(axis=1)
+    return float(100 * np.mean(differs))
 
 
 def against_float(interface: Interface, answer: Answer, exact: Answer, truth: Floats | None) -> dict[str, float | None]:

@@ -89,12 +89,12 @@ def _describe(
     table: Table, options: TrainOptions, data: DataOptions, progress: Progress
 ) -> tuple[Classes | Quantities, tuple[Indices, ...]]:
     """Choose the target, the task and the split. The parts index the rows that have a target."""
-    ignored = {table.find(name) for name in options.ignore}
+    ignored = table.find_all(options.ignore)
     usable = [k for k in range(len(table.names)) if k not in ignored]
-    targets = list(dict.fromkeys(table.find(name) for name in options.target)) or usable[-1:]
+    targets = table.find_all(options.target) or usable[-1:]
     if not set(usable) - set(targets):
         raise InputError(f"{table.path} has no column left for inputs. For patterns, give --network hopfield.")
-    for k in (k for k in usable if table.names.count(table.names[k]) > 1):
+    for k in (k for k in usable if len(table.matching(table.names[k])) > 1):
         raise InputError(f"{table.path} has more than one column named {table.names[k]!r}. Rename them.")
     labels = columns.read_labels(table, targets[0])
     labelled = np.flatnonzero(

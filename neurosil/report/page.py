@@ -102,8 +102,6 @@ def render(result: Comparison, evidence: Evidence) -> str:
         loader=PackageLoader("neurosil.report", "."),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     errors = {
         name: side.layer_errors

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from neurosil.results import AnalogResult, Comparison, DigitalResult, HardwareResult
 
 _NONE = "-"
+_SIMULATORS = {"icarus": "Icarus", "ngspice": "ngspice"}
 
 
 def unit(metric: str) -> str:
@@ -92,7 +93,7 @@ def side_by_side(result: Comparison) -> list[list[str]]:
         )
     else:
         rows.append(["agrees with float", _NONE, *(score(metric, b.agreement) for b in backends)])
-    rows.append([unit(metric), str(count), *(f"{b.vectors} in {b.simulator}" for b in backends)])
+    rows.append([unit(metric), str(count), *(f"{b.vectors} in {_SIMULATORS[b.simulator]}" for b in backends)])
     rows.append(["mismatches", _NONE, *(str(b.mismatches) for b in backends)])
     times = [
         f"{b.interval_cycles or _NONE} clocks" if b.simulator == "icarus" else quantity(b.seconds_per_vector, "s")

@@ -1,0 +1,53 @@
+from pathlib import Path
+
+import pytest
+
+from neurosil import InputError
+from neurosil.files.output import LEDGER, write_folder
+
+from support import Notes
+
+
+def contents(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file() and p.name != LEDGER}
+
+
+def test_a_second_run_replaces_our_files_and_keeps_the_users(tmp_path):
+    write_folder(tmp_path, {"a": b"1", "edited": b"1", "old/b": b"1", "shared/c": b"1"})
+    for name in ("notes", "shared/mine", "edited"):
+        (tmp_path / name).write_bytes(b"mine")
+    write_folder(tmp_path, {"a": b"2", "edited": b"2"}, notes := Notes())
+    assert contents(tmp_path) == {
+        "a": b"2",
+        "edited": b"2",
+        "edited.edited1": b"mine",
+        "notes": b"mine",
+        "shared/mine": b"mine",
+    }
+    assert not (tmp_path / "old").exists()
+    assert "edited.edited1" in notes.text
+
+
+@pytest.mark.parametrize("theirs", ["a", "sub"])
+def test_a_file_that_we_did_not_make_is_never_overwritten(tmp_path, theirs):
+    (tmp_path / theirs).write_bytes(b"mine")
+    with pytest.raises(InputError, match=theirs):
+        write_folder(tmp_path, {"first": b"1", "a": b"1", "sub/b": b"1"})
+    assert contents(tmp_path) == {theirs: b"mine"}
+
+
+@pytest.mark.parametrize("earlier", [{}, {"a": b"1", "b": b"1"}])
+def test_a_full_disk_leaves_what_was_there(tmp_path, monkeypatch, earlier):
+    if earlier:
+        write_folder(tmp_path / "out", earlier)
+    write = Path.write_bytes
+
+    def full(path, content):
+        if path.name == "b":
+            raise OSError(28, "No space left on device")
+        return write(path, content)
+
+    monkeypatch.setattr(Path, "write_bytes", full)
+    with pytest.raises(InputError, match="No space left"):
+        write_folder(tmp_path / "out", {"a": b"2", "b": b"2"})
+    assert contents(tmp_path) == {f"out/{name}": content for name, content in earlier.items()}
