@@ -39,7 +39,7 @@ def read_patterns(
 
 def _bitmaps(path: Path, lines: list[str]) -> Patterns | None:
     """Pictures, parted by empty lines or by their names. None if the file holds no pictures."""
-    lines = [line.rstrip() for line in lines]
+    padded, lines = lines, [line.rstrip() for line in lines]
     drawn = sum(len(line) for line in lines if set(line) <= _INK | _PAPER)
     digits = sum(len(line) for line in lines if set(line) <= set("01 "))
     if 2 * max(drawn, digits) < sum(len(line) for line in lines if "1" in line or set(line) & _INK):
@@ -54,7 +54,7 @@ def _bitmaps(path: Path, lines: list[str]) -> Patterns | None:
     pictures: list[tuple[int, str, list[str]]] = []
     name, is_open = "", False
     for number, line in enumerate(lines, start=1):
-        row = line if blanks_are_paper else line.replace(" ", "")
+        row = line and padded[number - 1] if blanks_are_paper else line.replace(" ", "")
         # A letter on its own line names a picture, unless a row may be that short.
         if row and set(line) <= alphabet and (len(row) > 1 or blanks_are_paper):
             if not is_open:
