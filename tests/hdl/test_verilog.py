@@ -68,7 +68,7 @@ def test_design_json_is_enough_to_drive_the_design(iris, tmp_path, monkeypatch):
 def test_the_netlist_that_yosys_makes_has_no_latch_and_passes_the_bench(iris, tmp_path, engine):
     neurosil.verilog(iris / "m.npz", tmp_path, data=iris / "iris.csv", bits=6, **engine)
     script = (
-        "read_verilog network.v; synth -top network -run :fine; opt -full; check -assert; select -assert-none t:$dlatch; "
+        "read_verilog network.v; synth -top network; check -assert; select -assert-none t:$_DLATCH*; "
         "opt_clean -purge; rename -hide w:probe_*; write_verilog -noattr netlist.v"
     )
     subprocess.run(["yosys", "-q", "-p", script], cwd=tmp_path, check=True, capture_output=True, timeout=120)
