@@ -12,6 +12,7 @@ SHAPES: dict[FunctionName, str] = {
     "relu": "uramp({x})",
     "sigmoid": "(0.5+0.5*tanh(0.5*{x}))",
     "tanh": "tanh({x})",
+    "softsign": "({x})/(1+abs({x}))",
     "gaussian": "exp(-({x})*({x}))",
 }
 _GM_S = 1e-3

@@ -8,7 +8,9 @@ import numpy as np
 
 from neurosil.core.records import Floats
 
-FunctionName: TypeAlias = Literal["linear", "relu", "step", "sign", "sigmoid", "tanh", "gaussian", "decay"]
+FunctionName: TypeAlias = Literal[
+    "linear", "relu", "step", "sign", "sigmoid", "tanh", "softsign", "gaussian", "decay", "sine"
+]
 
 # A sum that is zero on paper comes out near 1e-16 in floats; `sign` must still call it a tie.
 ZERO_FIELD = 1e-9
@@ -34,6 +36,8 @@ FUNCTIONS: dict[FunctionName, Function] = {
     "sign": Function(_sign, (-1.0, 1.0), threshold=True),
     "sigmoid": Function(lambda x: 0.5 + 0.5 * np.tanh(0.5 * x), (0.0, 1.0)),
     "tanh": Function(np.tanh, (-1.0, 1.0)),
+    "softsign": Function(lambda x: x / (1 + np.abs(x)), (-1.0, 1.0)),
+    "sine": Function(np.sin),
     "gaussian": Function(lambda x: np.exp(-np.square(x)), (0.0, 1.0)),
     # The Gaussian of a distance that is already squared, and so never negative.
     "decay": Function(lambda x: np.exp(-np.maximum(x, 0.0)), (0.0, 1.0)),

@@ -12,8 +12,8 @@ from neurosil.digital.sums import check_width
 MAX_TABLE_BITS = 14
 # A table over +-4 needs two more index bits than its output has, to step by one output code where it is steepest.
 EXTRA_INDEX_BITS = 2
-# Every function with a table is flat to 24 bits well inside this span of arguments.
-_SURVEY = np.linspace(-32, 32, 4097)
+# Arguments at which to look for change: dense near zero, and out to where even softsign is flat to 24 bits.
+_SURVEY = np.sinh(np.linspace(-19, 19, 8193))
 
 
 def rounded_to(sums: Sums, out: Format, *, rectifies: bool = False) -> Finish:

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from neurosil.core.errors import BudgetError, HardwareError, InputError, NeurosilError, ToolError
     from neurosil.core.model import Model
     from neurosil.core.progress import Progress
+    from neurosil.experiments import book
     from neurosil.flows.comparison import compare
     from neurosil.flows.designs import block, simulate, spice, verilog
     from neurosil.flows.prediction import predict
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BudgetError", "HardwareError", "InputError", "Model", "NeurosilError", "Progress", "ToolError",
-    "block", "compare", "demo", "doctor", "predict", "simulate", "spice", "train", "verilog",
+    "block", "book", "compare", "demo", "doctor", "predict", "simulate", "spice", "train", "verilog",
 ]  # fmt: skip
 
 # Imported on first use: the numerical libraries take seconds, and `neurosil --help` needs none of them.
@@ -23,6 +24,7 @@ _HOMES = {
     "core.errors": ("BudgetError", "HardwareError", "InputError", "NeurosilError", "ToolError"),
     "core.model": ("Model",),
     "core.progress": ("Progress",),
+    "experiments": ("book",),
     "flows.comparison": ("compare",),
     "flows.designs": ("block", "simulate", "spice", "verilog"),
     "flows.prediction": ("predict",),

@@ -12,7 +12,9 @@ class Rows(Record):
 
 
 class FloatResult(Record):
+    #: On the test rows. Only `train` can have none, if a file gives all its rows to training.
     score: float | None
+    train_score: float | None = None
 
 
 class HardwareResult(Record):
@@ -106,6 +108,22 @@ class Generated(Record):
 class Predictions(Record):
     columns: list[str]
     rows: list[list[str | int | float]]
+
+
+class Claim(Record):
+    what: str
+    book: str
+    ours: str
+    reproduced: bool
+
+
+class Reproduction(Record):
+    id: str
+    title: str
+    #: What was used where the book's data or settings are lost.
+    setup: str
+    claims: list[Claim]
+    figure: str | None = None
 
 
 class Tool(Record):

@@ -109,7 +109,7 @@ def in_icarus(network, codes, array=None):
     return run
 
 
-SMOOTH = ("linear", "relu", "sigmoid", "tanh", "gaussian", "decay")
+SMOOTH = ("linear", "relu", "sigmoid", "tanh", "softsign", "gaussian", "decay")
 
 
 @st.composite

@@ -1,1 +1,1 @@
-"""Multilayer networks and their training."""
+"""Multilayer networks: one network type, and the costs, penalties, starts, pruning and growth that act on it."""

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from neurosil.algorithms.settings import check_choice, check_count, check_positive
+from neurosil.algorithms.settings import check_choice, check_count, check_flag, check_positive
 from neurosil.core import ops
 from neurosil.core.errors import InputError
 from neurosil.core.functions import FUNCTIONS
@@ -83,7 +83,7 @@ class Hopfield(BaseEstimator):
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         check_choice("rule", self.rule, ("projection", "hebb"))
         check_choice("mode", self.mode, ("synchronous", "asynchronous", "continuous"))
-        check_choice("zero_diagonal", str(self.zero_diagonal).lower(), ("true", "false"))
+        check_flag("zero_diagonal", self.zero_diagonal)
         check_count("max_sweeps", self.max_sweeps)
         check_positive("gain", self.gain)
         check_positive("duration", self.duration)

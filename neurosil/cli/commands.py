@@ -1,5 +1,6 @@
 """The commands and their options."""
 
+import contextlib
 import io
 import json
 import sys
@@ -34,7 +35,12 @@ DataFile = Annotated[
 ]
 Folder = Annotated[Path, Option("-o", "--out", metavar="DIR", help="The folder to write.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
-Network = Annotated[str | None, Option(metavar="NAME", help="mlp (default), pnn or hopfield.")]
+Network = Annotated[
+    str | None,
+    Option(
+        metavar="NAME", help="mlp (default), cascade, functional-link, sigma-pi, perceptron, lvq, cuts, pnn, hopfield."
+    ),
+]
 Target = Annotated[
     list[str] | None, Option(metavar="COL", help="A name, or a number from 1. Default: the last column.")
 ]
@@ -60,20 +66,22 @@ SpiceSeconds = Annotated[
 
 
 def _settings(pairs: list[str]) -> dict[str, Any]:
-    """Values are numbers, true or false, lists of numbers, or words."""
+    """Values are numbers, true or false, none, words, or lists of these. A Netteach file's name is left as it is."""
 
     def value(text: str) -> Any:
-        try:
-            return json.loads(f"[{text}]" if "," in text else text.lower())
-        except ValueError:
-            return float(text) if text.replace(".", "", 1).isdecimal() else text.lower()
+        if "," in text:
+            return [value(part.strip()) for part in text.split(",") if part.strip()]
+        for parse in (int, float):
+            with contextlib.suppress(ValueError):
+                return parse(text)
+        return {"true": True, "yes": True, "false": False, "no": False, "none": None}.get(text.lower(), text.lower())
 
     if bad := [pair for pair in pairs if "=" not in pair]:
         raise InputError(f"--set takes KEY=VALUE, not {bad[0]!r}.")
-    return {
-        key.strip().lower().replace("-", "_"): value(text.strip())
-        for key, text in (pair.split("=", 1) for pair in pairs)
+    given = {
+        key.strip().lower().replace("-", "_"): text.strip() for key, text in (pair.split("=", 1) for pair in pairs)
     }
+    return {key: text if key in ("structure", "constraints") else value(text) for key, text in given.items()}
 
 
 def _call(function: Callable[..., R], given: dict[str, Any]) -> R:
@@ -203,6 +211,21 @@ def block(
     """Write one block with its bench, and run the bench."""
     result = _call(neurosil.block, locals())
     _finish(result, as_json, printing.checked, passed=result.passed)
+
+
+@app.command()
+def book(
+    experiment: Annotated[
+        str | None, Argument(metavar="[ID]", help="An experiment. With none, all are listed.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option("-o", "--out", metavar="DIR", help="Where to write its figure and results.")
+    ] = None,
+    data: Annotated[Path | None, Option(metavar="FILE", help="Your own data, for experiments that take some.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Run one of the book's experiments, and set its numbers beside ours."""
+    _finish(_call(neurosil.book, locals()), as_json, printing.book)
 
 
 @app.command()

@@ -17,7 +17,7 @@ from neurosil.cli.terminal import printable
 from neurosil.report import wording
 
 if TYPE_CHECKING:  # they bring NumPy and pydantic, which --help does without
-    from neurosil.results import Checked, Comparison, Generated, Predictions, Tool, Trained
+    from neurosil.results import Checked, Comparison, Generated, Predictions, Reproduction, Tool, Trained
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -41,11 +41,14 @@ def comparisons(results: Mapping[str, Comparison], folder: Path) -> None:
 
 
 def trained(result: Trained, path: Path) -> None:
-    score = wording.score(result.metric, result.float.score)
-    print(
-        f"{result.network}: {result.metric} {score} on {result.rows.test} {wording.unit(result.metric)}. "
-        f"Saved as {path}."
-    )
+    scores = [
+        (result.float.score, result.rows.test, wording.unit(result.metric)),
+        (result.float.train_score, result.rows.train, "training rows"),
+    ]
+    said = [
+        f"{wording.score(result.metric, value)} on {count} {rows}" for value, count, rows in scores if value is not None
+    ]
+    print(f"{result.network}: {result.metric} {', '.join(said)}. Saved as {path}.")
 
 
 def generated(result: Generated) -> None:
@@ -80,6 +83,17 @@ def predictions(result: Predictions) -> None:
     rows: list[Sequence[str | float]] = [result.columns, *result.rows]
     for row in rows:
         writer.writerow(_as_text(cell) if isinstance(cell, str) else cell for cell in row)
+
+
+def book(result: Reproduction | Mapping[str, str]) -> None:
+    if isinstance(result, Mapping):
+        _table(["id", "experiment"], list(result.items()))
+        return
+    print(f"{result.id}: {result.title}\n{printable(result.setup)}\n")
+    rows = [[claim.what, claim.book, claim.ours, "yes" if claim.reproduced else "NO"] for claim in result.claims]
+    _table(["claim", "the book", "ours", "reproduced"], rows)
+    if result.figure:
+        print(f"\nFigure: {result.figure}")
 
 
 def tools(found: Mapping[str, Tool]) -> None:

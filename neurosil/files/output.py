@@ -70,8 +70,13 @@ def check_folder(folder: Path, files: Mapping[str, bytes | None]) -> None:
                 raise InputError(f"{path} exists, and neurosil did not write it there. Move it, or choose another -o.")
 
 
-def write_folder(folder: Path, files: Mapping[str, bytes], progress: Progress = SILENT) -> None:
-    """A new folder appears whole. In an old one each file is replaced whole, once all are ready."""
+def write_folder(
+    folder: Path, files: Mapping[str, bytes], progress: Progress = SILENT, *, keep_others: bool = False
+) -> None:
+    """A new folder appears whole. In an old one each file is replaced whole, once all are ready.
+
+    What an earlier run wrote there is removed, unless we `keep_others`.
+    """
     check_folder(folder, files)
     with _writing(folder):
         folder.absolute().parent.mkdir(parents=True, exist_ok=True)
@@ -83,7 +88,7 @@ def write_folder(folder: Path, files: Mapping[str, bytes], progress: Progress = 
                 (staged / name).parent.mkdir(parents=True, exist_ok=True)
                 (staged / name).write_bytes(content)
             _write_ledgers(staged)
-            _merge(staged, folder, progress)
+            _merge(staged, folder, progress, keep_others)
 
 
 def _write_ledgers(folder: Path) -> None:
@@ -95,7 +100,7 @@ def _write_ledgers(folder: Path) -> None:
         _write_ledgers(folder / name)
 
 
-def _merge(staged: Path, folder: Path, progress: Progress) -> None:
+def _merge(staged: Path, folder: Path, progress: Progress, keep_others: bool) -> None:
     if not folder.exists():
         staged.rename(folder)
         return
@@ -111,11 +116,12 @@ def _merge(staged: Path, folder: Path, progress: Progress) -> None:
     (staged / "both").write_bytes(_Ledger(files=files, folders=old.folders | new.folders).text())
     (staged / "both").replace(folder / LEDGER)
     for name in new.folders:
-        _merge(staged / name, folder / name, progress)
+        _merge(staged / name, folder / name, progress, keep_others)
     for name in new.files:
         (staged / name).replace(folder / name)
-    _remove_stale(folder, old, new)
-    (staged / LEDGER).replace(folder / LEDGER)
+    if not keep_others:
+        _remove_stale(folder, old, new)
+        (staged / LEDGER).replace(folder / LEDGER)
 
 
 def _remove_stale(folder: Path, old: _Ledger, new: _Ledger) -> None:

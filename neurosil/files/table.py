@@ -46,6 +46,10 @@ class Table:
     columns: list[Sequence[str]]
     #: Each row's line in the file.
     lines: list[int]
+    #: What a format says of itself: its target columns, their task, and whether each row is to train, validate or test.
+    targets: tuple[int, ...] = ()
+    task: str | None = None
+    parts: list[str] | None = None
 
     def find(self, wanted: str | int) -> int:
         """A column's index, from its name or its number from 1."""
@@ -234,7 +238,11 @@ def _body(path: Path, rows: list[_Row], progress: Progress) -> tuple[list[_Row],
 
 
 def read_table(path: Path, progress: Progress = SILENT) -> Table:
-    text = unicodedata.normalize("NFC", read_text(path))
+    return parse_table(path, read_text(path), progress)
+
+
+def parse_table(path: Path, text: str, progress: Progress) -> Table:
+    text = unicodedata.normalize("NFC", text)
     try:
         rows = list(_rows(text, _choose_delimiter(text)))
     except csv.Error as error:

@@ -13,16 +13,16 @@ from neurosil.core.programs import find_program
 from neurosil.core.progress import SILENT, Progress
 from neurosil.core.records import Floats, pack
 from neurosil.digital import reference
-from neurosil.digital.quantise import quantise
+from neurosil.digital.quantise import clocked, quantise
 from neurosil.digital.sums import TooWideError
 from neurosil.files.output import check_folder, write_folder
 from neurosil.flows.analog import AnalogDesign, design_analog
 from neurosil.flows.dataset import Dataset, Part, dataset_for
 from neurosil.flows.digital import MAX_ROWS, Quantised, choose_formats
-from neurosil.flows.folders import MANIFEST, to_json
+from neurosil.flows.folders import MANIFEST, load_model, to_json
 from neurosil.flows.options import AnalogOptions, DataOptions, DigitalOptions, File, TrainOptions, checked, share_out
 from neurosil.flows.scores import against_float, relative_error, score
-from neurosil.flows.training import fit, load_model, summarise
+from neurosil.flows.training import fit, summarise
 from neurosil.report.evidence import AnalogEvidence, DigitalEvidence, Evidence, Outcome
 from neurosil.report.page import render
 from neurosil.report.wording import verdict
@@ -84,22 +84,30 @@ def comparison_files(
     files = {"model.npz": pack(network)}
     check_folder(out, files)
 
-    analog = None
-    if "analog" in backends:
+    analog, refusals = None, []
+    for name in list(backends):
         try:
-            analog = design_analog(network, dataset, dataset.test, analog_options)
-            find_program("ngspice")
+            if name == "digital":
+                clocked(network.graph)
+                require_icarus()
+            else:
+                analog = design_analog(network, dataset, dataset.test, analog_options)
+                find_program("ngspice")
         except UnsupportedError as error:
-            if on is not None or analog_options.circuit:
+            if on is not None or (name == "analog" and analog_options.circuit):
                 raise
-            progress.note(f"No analog design. {error}")
+            backends.remove(name)
+            refusals.append(f"No {name} design. {error}")
+    if not backends:
+        raise UnsupportedError(" ".join(refusals))
+    for refusal in refusals:
+        progress.note(refusal)
 
     results: dict[str, Any] = {}
     evidence = Evidence(
         data.name, network, Outcome(dataset.test.inputs, dataset.test.truth, answer(network.graph, dataset.test.inputs))
     )
     if "digital" in backends:
-        require_icarus()
         results["digital"], evidence.digital, written = _digital(network, dataset, digital_options, progress)
         files |= {f"digital/{name}": content for name, content in written.items()}
     if analog:
@@ -122,14 +130,14 @@ def _backends(on: str | Sequence[str] | None) -> list[str]:
     )
     if not names or not set(names) <= set(BACKENDS):
         raise InputError(f"--on takes digital, analog or both, not {on!r}.")
-    return names
+    return list(dict.fromkeys(names))
 
 
 def _model_and_rows(
     data: Path, model: File | Model | None, training: dict[str, Any], options: DataOptions, progress: Progress
 ) -> tuple[Model, Dataset]:
     if model is None:
-        return fit(data, checked(TrainOptions, training), options, progress)
+        return fit(data, checked(TrainOptions, training), options, progress, needs_test=True)
     # The model knows its target and its columns, so repeating them does no harm. These would be silently lost.
     if lost := [name for name in ("hidden", "settings") if training.get(name)]:
         raise InputError(f"--model gives a trained network, so the option {lost[0]!r} cannot apply.")

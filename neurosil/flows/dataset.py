@@ -14,8 +14,9 @@ from neurosil.core.model import Model
 from neurosil.core.progress import Progress
 from neurosil.core.records import Floats, Ints
 from neurosil.files.columns import encode_inputs, locate, read_truth
+from neurosil.files.formats import read_data
 from neurosil.files.patterns import read_patterns
-from neurosil.files.table import Table, read_table
+from neurosil.files.table import Table
 from neurosil.flows.options import DataOptions
 from neurosil.results import Rows
 
@@ -162,7 +163,7 @@ def dataset_for(model: Model, data: Path | None, options: DataOptions, progress:
         return memory_dataset(interface, clean, options, progress)
     if data is None:
         raise InputError("Give --data: signal ranges and test vectors come from real rows.")
-    rows = table_part(interface, read_table(data, progress), progress)
+    rows = table_part(interface, read_data(data, progress), progress)
     role = np.full(len(rows), "new", "U10")
     hashes = rows.hashes().tolist()
     for name, known in (("train", model.train_rows), ("validation", model.validation_rows)):
@@ -181,7 +182,7 @@ def dataset_for(model: Model, data: Path | None, options: DataOptions, progress:
         ):
             role[new[part]] = name
     test = (
-        table_part(interface, read_table(options.test, progress), progress)
+        table_part(interface, read_data(options.test, progress), progress)
         if options.test
         else rows.take(role == "test")
     )

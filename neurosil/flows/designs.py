@@ -15,11 +15,10 @@ from neurosil.files.output import check_folder, write_folder
 from neurosil.flows.analog import AnalogDesign, design_analog
 from neurosil.flows.dataset import Dataset, Part, dataset_for
 from neurosil.flows.digital import MAX_ROWS, DigitalDesign, choose_formats
-from neurosil.flows.folders import MANIFEST, find_designs
+from neurosil.flows.folders import MANIFEST, find_designs, load_model
 from neurosil.flows.options import AnalogOptions, DataOptions, DigitalOptions, File, checked, share_out
 from neurosil.flows.scores import METRICS, score
 from neurosil.flows.stimuli import array_vectors, neuron_vectors
-from neurosil.flows.training import load_model
 from neurosil.hdl.designs import array_rtl, neuron_rtl
 from neurosil.results import Checked, Generated
 

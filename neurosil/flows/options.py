@@ -25,13 +25,34 @@ class DataOptions(Record):
     probes: int = Field(default=100, ge=1, le=100_000)
 
 
+#: The estimator in `neurosil.algorithms` for each network and task.
+NETWORKS = {
+    "mlp": {"classify": "MLPClassifier", "regress": "MLPRegressor"},
+    "cascade": {"classify": "CascadeClassifier", "regress": "CascadeRegressor"},
+    "functional-link": {"classify": "FunctionalLinkClassifier", "regress": "FunctionalLinkRegressor"},
+    "sigma-pi": {"classify": "SigmaPiClassifier", "regress": "SigmaPiRegressor"},
+    "perceptron": {"classify": "Perceptron"},
+    "lvq": {"classify": "LVQClassifier"},
+    "cuts": {"classify": "SeparationClassifier"},
+    "pnn": {"classify": "PNNClassifier"},
+    "hopfield": {"recall": "Hopfield"},
+}
+
+
 class TrainOptions(Record):
-    network: Literal["mlp", "pnn", "hopfield"] = "mlp"
+    network: str = "mlp"
     target: tuple[str | int, ...] = ()
     ignore: tuple[str | int, ...] = ()
     task: Literal["classify", "regress"] | None = None
     hidden: tuple[int, ...] | None = None
     settings: dict[str, Any] = Field(default_factory=dict)
+
+    @field_validator("network")
+    @classmethod
+    def _known(cls, name: str) -> str:
+        if name not in NETWORKS:
+            raise ValueError(f"it should be one of {', '.join(NETWORKS)}")
+        return name
 
     @field_validator("target", "ignore", "hidden", mode="before")
     @classmethod

@@ -11,10 +11,10 @@ from neurosil.core.model import Model
 from neurosil.core.progress import SILENT, Progress
 from neurosil.core.records import Floats
 from neurosil.files.columns import encode_inputs
-from neurosil.files.table import read_table
+from neurosil.files.formats import read_data
 from neurosil.flows.dataset import read_probes
+from neurosil.flows.folders import load_model
 from neurosil.flows.options import File
-from neurosil.flows.training import load_model
 from neurosil.results import Predictions
 
 
@@ -38,7 +38,7 @@ def predict(model: File | Model, data: File, *, progress: Progress = SILENT) -> 
 def _inputs(interface: Interface, path: Path, progress: Progress) -> Floats:
     if isinstance(interface, Memory):
         return read_probes(interface, path, progress).astype(float)
-    return encode_inputs(interface, read_table(path, progress), progress)
+    return encode_inputs(interface, read_data(path, progress), progress)
 
 
 def _tabulate(interface: Interface, found: Answer) -> Predictions:

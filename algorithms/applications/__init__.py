@@ -1,0 +1,1 @@
+"""Multilayer networks at work: recognition, compression, interpolation, control and forecasting."""

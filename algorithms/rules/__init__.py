@@ -1,0 +1,1 @@
+"""The elementary neurons and learning rules, and the theory of generalisation."""
