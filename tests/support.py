@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
+from neurosil.algorithms.feedforward.initialisers import uniform
+from neurosil.algorithms.feedforward.network import Network
 from neurosil.core import ops
 from neurosil.core.graph import Graph
 from neurosil.core.progress import Progress
@@ -186,3 +188,15 @@ def graphs(draw, continuous=False):
         nodes.append(node(draw(st.sampled_from(kinds)), visible[-1], visible))
         visible.append(nodes[-1].name)
     return Graph(input_width=widths["input"], nodes=nodes), rng.normal(size=(20, widths["input"]))
+
+
+def differences(f, at, step=1e-6):
+    """Central finite differences; the last axis is the argument's."""
+    at = np.asarray(at, float)
+    return np.stack(
+        [(np.asarray(f(at + e)) - np.asarray(f(at - e))) / (2 * step) for e in step * np.eye(len(at))], axis=-1
+    )
+
+
+def random_network(*layout, seed=0, **options):
+    return uniform(Network.layered(*layout, **options), np.random.default_rng(seed))

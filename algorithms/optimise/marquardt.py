@@ -20,8 +20,8 @@ class LevenbergMarquardt:
     whenever the last fall was within 5% of the predicted one.
     """
 
-    damping: float = 1.0
-    factor: float = 10.0
+    damping: float = 100.0
+    factor: float = 3.0
     scaled: bool = True
     gauss_newton: bool = True
 

@@ -107,7 +107,8 @@ def _steepest(rule: Callable[[float], StepRule]) -> Callable[[float], Method]:
 #: Each takes a learning rate, which those that find their own steps ignore.
 METHODS: dict[str, Callable[[float], Method]] = {
     "lbfgs": lambda _: Descent(directions.LimitedBFGS()),
-    "bfgs": lambda _: Descent(directions.BFGS()),
+    # A matrix update costs more than an evaluation, so these two repay a closer search.
+    "bfgs": lambda _: Descent(directions.BFGS(), CubicSearch(Wolfe(curvature=0.1))),
     "dfp": lambda _: Descent(directions.DFP(), CubicSearch(Wolfe(curvature=0.1))),
     "newton": lambda _: Descent(directions.Newton()),
     "cg": lambda _: Descent(directions.ConjugateGradient(), CubicSearch(Wolfe(curvature=0.1), remember=True)),

@@ -37,7 +37,7 @@ def _photographs(bench: Bench) -> tuple[Floats, Floats]:
 @experiment("exp-4.1-letters", "Invariant recognition")
 def letters(bench: Bench) -> None:
     """Twelve Latin, Greek and Cyrillic letters in a 48 x 48 frame, one example each; tested at random places,
-    sizes and angles.
+    sizes and angles, with 30% of the ink missing.
     """
     font, glyphs = ImageFont.truetype(findfont(FontProperties("DejaVu Sans", weight="bold")), 30), []
     for letter in "AEFJLPRS\u03bb\u03be\u0416\u042e":
@@ -50,6 +50,7 @@ def letters(bench: Bench) -> None:
         )
         for k in truth
     ]
+    seen = [image & (rng.random(image.shape) > 0.3) for image in seen]
     (answers, certain), (raw, _) = (
         invariance.InvariantClassifier(order=order).fit(glyphs, np.arange(len(glyphs))).decide(seen)
         for order in ("TSR", "")

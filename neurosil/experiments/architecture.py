@@ -257,28 +257,27 @@ def _diagnosis_table(bench: Bench) -> tuple[Floats, Ints]:
 
 @experiment("exp-3.5-breast-cancer", "Input pruning in diagnosis", takes="a table of numbers with the class last")
 def input_pruning(bench: Bench) -> None:
-    """Eight measurements of scikit-learn's breast cancer set and two columns of noise, split 70 to 30."""
+    """Eight measurements of scikit-learn's breast cancer set and two columns of noise; ten splits of 70 to 30."""
     x, y = _diagnosis_table(bench)
-    held = np.random.default_rng(0).permutation(len(y)) < 0.3 * len(y)
-    offset, scale = column_scaling(x[~held])
-    x = (x - offset) / scale
+    errors, removals = [], np.zeros(x.shape[1], int)
+    for seed in range(10):
+        held = np.random.default_rng(seed).permutation(len(y)) < 0.3 * len(y)
+        offset, scale = column_scaling(x[~held])
+        x = (x - offset) / scale
 
-    def fit(rows: Floats) -> Network:
-        return MLPClassifier(4, weight_decay=3.0, standardise=False).fit(rows, y[~held]).network_
+        def fit(rows: Floats, labels: Ints = y[~held]) -> Network:
+            return MLPClassifier(4, weight_decay=3.0, standardise=False).fit(rows, labels).network_
 
-    whole, (kept, smaller) = fit(x[~held]), prune_inputs(fit, x[~held], gap=0.1, ceiling=0.25)
-    errors = [
-        100 * np.mean(network(rows).argmax(axis=1) != y[held])
-        for network, rows in ((whole, x[held]), (smaller, x[held][:, kept]))
-    ]
-    gone = sorted(set(range(1, x.shape[1] + 1)) - set((kept + 1).tolist()))
+        whole, (kept, smaller) = fit(x[~held]), prune_inputs(fit, x[~held], gap=0.1, ceiling=0.25)
+        outputs = whole(x[held]), smaller(x[held][:, kept])
+        errors.append([100 * np.mean(scores.argmax(axis=1) != y[held]) for scores in outputs])
+        removals += ~np.isin(range(x.shape[1]), kept)
+    gone, (before, after) = (np.flatnonzero(removals >= 5) + 1).tolist(), np.mean(errors, axis=0)
+    what = "inputs removed in half the splits or more" + " (9 and 10 are noise)" * (not bench.data)
+    bench.claim(what, "2 of 10", listed(gone, "d") or "none", gone if bench.data else {9, 10} <= set(gone))
     bench.claim(
-        "inputs removed" + " (9 and 10 are noise)" * (not bench.data),
-        "2 of 10",
-        listed(gone, "d") or "none",
-        gone if bench.data else {9, 10} <= set(gone),
+        "mean test error in %, before and after", "6.19, 3.81; no worse", listed([before, after]), after <= before
     )
-    bench.claim("test error in %, before and after", "6.19, 3.81; no worse", listed(errors), errors[1] <= errors[0])
     axes, importance = bench.axes(), sensitivities(whole, x[~held], scaling="range").max(axis=0)
     axes.bar(
         np.arange(len(importance)) + 1,

@@ -60,7 +60,9 @@ def capacity_curve(bench: Bench) -> None:
     fits = (np.polynomial.Chebyshev.fit(x, d, h - 1)(x) for h in capacities.tolist())
     # A larger model contains the smaller ones, so its best error is no worse.
     errors = np.minimum.accumulate([np.mean(np.sign(y) != d) for y in fits])
-    widths = np.array([confidence_intervals(len(x), h, error)[1] for h, error in zip(capacities, errors, strict=True)])
+    widths = np.array(
+        [confidence_intervals(len(x), int(h), error)[1] for h, error in zip(capacities, errors, strict=True)]
+    )
     best = choose_capacity(len(x), list(zip(capacities, errors, strict=True)))
     bench.claim("the training error falls", "yes", listed(errors[[0, -1]]), errors[-1] < errors[0])
     bench.claim("the confidence interval grows", "yes", listed(widths[[0, -1]]), widths[-1] > widths[0])

@@ -25,7 +25,7 @@ from neurosil.experiments.common import (
     two_spirals,
 )
 
-_SPIRAL_CYCLES = 1000
+_SPIRAL_CYCLES = 600
 
 
 @experiment("exp-2.11.1-regions", "Three lines in a plane")
@@ -43,17 +43,17 @@ def three_lines(bench: Bench) -> None:
 
 @experiment("exp-2.11.1-random-inits", "Random starts compared")
 def random_inits(bench: Bench) -> None:
-    """A 2-10-1 network learns a smooth surface by 1,000 cycles of descent.
+    """A 2-10-1 sigmoid network learns a smooth surface by 1,000 cycles of descent.
 
     The fixed range is +-1; medians of seven starts.
     """
     x = plane(-1, 1, 10)[1]
-    d, network = np.sin(3 * x[:, 0]) * np.cos(2 * x[:, 1]), Network.layered((2, 10, 1))
+    d, network = np.sin(3 * x[:, 0]) * np.cos(2 * x[:, 1]), Network.layered((2, 10, 1), "sigmoid")
     runs: dict[str, list[Result]] = {}
     for name in ("uniform", "bottou", "smieja", "nguyen-widrow"):
         starts = (initialisers.INITIALISERS[name](network, np.random.default_rng(seed), x) for seed in range(7))
         runs[name] = sorted(
-            (fitted(start, x, d, descent(0.002), 1000)[1] for start in starts), key=lambda run: run.cost
+            (fitted(start, x, d, descent(0.005), 1000)[1] for start in starts), key=lambda run: run.cost
         )
     plain, *others = (results[3].cost for results in runs.values())
     for name, cost in zip(list(runs)[1:], others, strict=True):
@@ -64,12 +64,14 @@ def random_inits(bench: Bench) -> None:
     draw_histories(bench.axes(), {name: results[3] for name, results in runs.items()})
 
 
-def _spiral_race(axes: object, starts: dict[str, Callable[[int], Network]], x: Floats, d: Floats) -> list[float]:
-    """The median cycles of BFGS until E is a twentieth of what an output of the targets' mean has."""
+def _spiral_race(
+    axes: object, starts: dict[str, Callable[[int], Network]], x: Floats, d: Floats, trainer: str
+) -> list[float]:
+    """The median cycles until E is a twentieth of what an output of the targets' mean has."""
     goal = 0.05 * np.square(d - d.mean(axis=0)).sum() / 2
     runs = {
         name: sorted(
-            (fitted(start(seed), x, d, "bfgs", _SPIRAL_CYCLES, goal)[1] for seed in range(5)),
+            (fitted(start(seed), x, d, trainer, _SPIRAL_CYCLES, goal)[1] for seed in range(5)),
             key=lambda run: (cycles_to(run, goal), run.cost),
         )[2]
         for name, start in starts.items()
@@ -80,16 +82,16 @@ def _spiral_race(axes: object, starts: dict[str, Callable[[int], Network]], x: F
 
 @experiment("exp-2.11.2-hebb-spirals", "The Hebbian start")
 def hebb_spirals(bench: Bench) -> None:
-    """A 2-10-1 network on 100 points of the spirals, trained by BFGS to a twentieth of the first error;
+    """A 2-10-1 network on 100 points of the spirals, trained by Levenberg-Marquardt to a twentieth of the first error;
     medians of five.
     """
     x, d = two_spirals(50)
-    network, x = Network.layered((2, 10, 1)), x / 3
+    network, x = Network.layered((2, 10, 1), output="tanh"), x / 3
     starts = {
         "Hebbian": lambda seed: initialisers.hebbian(network, np.random.default_rng(seed), x),
         "random": lambda seed: seeded(network, seed),
     }
-    hebb, plain = counts = _spiral_race(bench.axes(), starts, x, d)
+    hebb, plain = counts = _spiral_race(bench.axes(), starts, x, d, "lm")
     bench.claim(
         "cycles, Hebbian and random",
         "several times fewer",
@@ -100,8 +102,8 @@ def hebb_spirals(bench: Bench) -> None:
 
 @experiment("exp-2.11.3-prototype-spirals", "The prototype start")
 def prototype_spirals(bench: Bench) -> None:
-    """100 points of the spirals on the sphere; 20 sigmoid neurons and an output per class; alpha = gamma = 1. BFGS runs
-    to a twentieth of the first error; medians of five starts.
+    """100 points of the spirals on the sphere; 20 sigmoid neurons and an output per class; alpha = gamma = 1. Moller's
+    method runs to a twentieth of the first error; medians of five starts.
     """
     points, signs = two_spirals(50)
     x, d, (places, history) = project_on_sphere(points, 7.0), np.eye(2)[(signs > 0).astype(int)], bench.axes(2)
@@ -112,7 +114,7 @@ def prototype_spirals(bench: Bench) -> None:
         "Hebbian": lambda seed: initialisers.hebbian(network, np.random.default_rng(seed), x),
         "random": lambda seed: seeded(network, seed),
     }
-    counts = _spiral_race(history, starts, x, d)
+    counts = _spiral_race(history, starts, x, d, "scg")
     shown = ", ".join(cycle_count(count, _SPIRAL_CYCLES) for count in counts)
     bench.claim("cycles: prototypes, Hebbian, random", "far fewer than Hebbian", shown, 2 * counts[0] < counts[1])
     places.scatter(*points.T, c=np.where(signs > 0, "#c25a10", "#1f5fa8"), s=8)

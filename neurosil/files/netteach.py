@@ -27,7 +27,8 @@ def read_structure(path: Path) -> Network:
         )
     sizes, activations, offers_bias = [], [], []
     for k, layer in enumerate(layers):
-        fields = rf"(?:n=(?P<n>[0-9]{{1,9}})|bias=(?P<bias>{_NUMBER})|fun=(?P<fun>lin|sigm|bip)(?:\[(?P<beta>{_NUMBER})\])?)*"
+        function = rf"fun=(?P<fun>lin|sigm|bip)(?:\[(?P<beta>{_NUMBER})\])?"
+        fields = rf"(?:n=(?P<n>[0-9]{{1,9}})|bias=(?P<bias>{_NUMBER})|{function})*"
         found = re.fullmatch(fields, layer)
         if not found or not found["n"] or (k and not found["fun"]) or float(found["bias"] or 1) not in (0, 1):
             raise InputError(

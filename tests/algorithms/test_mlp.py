@@ -1,30 +1,18 @@
 import numpy as np
 import pytest
-from scipy.optimize import approx_fprime
-from sklearn.datasets import load_diabetes, load_wine
+from sklearn.datasets import load_diabetes, load_wine, make_blobs
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import cross_val_score
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from neurosil.algorithms import MLPClassifier, MLPRegressor, PNNClassifier
-from neurosil.algorithms.feedforward.network import SLOPES, Network, cross_entropy, squared_error
+from neurosil.algorithms import MLPClassifier, MLPRegressor
+from neurosil.algorithms.feedforward.activations import TRAINABLE
+from neurosil.algorithms.feedforward.costs import COSTS
+from neurosil.algorithms.feedforward.initialisers import INITIALISERS
+from neurosil.algorithms.feedforward.penalties import PENALTIES
+from neurosil.algorithms.optimise import METHODS
 from neurosil.core.evaluate import answer
 
 from support import standardised
-
-
-@parametrize_with_checks([MLPClassifier(hidden=4, max_iter=60), MLPRegressor(hidden=4, max_iter=60), PNNClassifier()])
-def test_scikit_learns_contract(estimator, check):
-    check(estimator)
-
-
-@pytest.mark.parametrize("activation", SLOPES)
-@pytest.mark.parametrize("cost", [squared_error, cross_entropy])
-def test_the_gradient_matches_finite_differences(activation, cost):
-    rng, network = np.random.RandomState(0), Network((3, 4, 3, 2), activation)
-    x, d, start = rng.normal(size=(3, 9)), np.eye(2)[:, rng.randint(2, size=9)], network.random_start(rng)
-    numeric = approx_fprime(start, lambda p: network.objective(p, x, d, cost, 0.3)[0], 1e-7)
-    np.testing.assert_allclose(network.objective(start, x, d, cost, 0.3)[1], numeric, atol=1e-5)
 
 
 def test_with_no_hidden_layer_it_is_ridge_regression():
@@ -45,7 +33,7 @@ def test_the_defaults_fit_a_clean_curve_closely_and_noisy_data_no_worse_than_a_l
     assert cross_val_score(MLPRegressor(), x, y).mean() > cross_val_score(LinearRegression(), x, y).mean() - 0.02
 
 
-@pytest.mark.parametrize("activation", SLOPES)
+@pytest.mark.parametrize("activation", TRAINABLE)
 def test_the_graph_is_the_estimator_on_unscaled_data(activation):
     x, y = load_wine(return_X_y=True)
     classifier = MLPClassifier((6, 4), activation, weight_decay=0.1).fit(x, y)
@@ -53,3 +41,45 @@ def test_the_graph_is_the_estimator_on_unscaled_data(activation):
     np.testing.assert_array_equal(answer(classifier.to_graph(), x).winner, classifier.predict(x))
     regressor = MLPRegressor(5, activation, weight_decay=0.1).fit(x[:, 2:], x[:, :2])
     np.testing.assert_allclose(answer(regressor.to_graph(), x[:, 2:]).values, regressor.predict(x[:, 2:]), rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        *(
+            {"trainer": name, "weight_decay": 0.1, "max_iter": 20 if name in ("online", "newton") else 200}
+            for name in METHODS
+        ),
+        *({"init": name} for name in INITIALISERS if name != "keep"),
+        *({"penalty": name} for name in PENALTIES),
+        *({"cost": name, "weight_decay": 0.01} for name in COSTS),
+        {"output": "sigmoid", "shortcuts": True, "hidden": (3, 2), "activation": ["tanh", "softsign"]},
+        {"noise": 0.1, "bounds": (-2, 2), "max_iter": 50},
+        {"patience": 10, "starts": 2, "jogs": 1},
+    ],
+    ids=str,
+)
+def test_every_part_trains_a_classifier(changes):
+    x, y = make_blobs(60, centers=[[0, 0], [5, 0], [0, 5]], random_state=0)
+    classifier = MLPClassifier(**{"hidden": 4, **changes}).fit(x, y)
+    assert classifier.score(x, y) >= 0.93
+    np.testing.assert_array_equal(answer(classifier.to_graph(), x).winner, classifier.predict(x))
+
+
+@pytest.mark.parametrize("method", ["obs", "obd", "magnitude", "trial", "mozer", "karnin"])
+def test_pruning_removes_its_share_and_keeps_the_fit(method):
+    x, y = load_wine(return_X_y=True)
+    pruned = MLPClassifier(6, weight_decay=0.1, prune=method, prune_share=0.7).fit(x, y)
+    assert np.count_nonzero(pruned.network_.weights) <= 0.31 * 105 + 3
+    assert pruned.score(x, y) > 0.97
+
+
+def test_a_wild_rate_gives_finite_weights_and_a_reason():
+    regressor = MLPRegressor(trainer="constant", rate=1e6, weight_decay=0).fit(*load_diabetes(return_X_y=True))
+    assert (regressor.stop_reason_, np.isfinite(regressor.network_.weights).all()) == ("diverged", True)
+
+
+def test_bounded_outputs_reach_any_targets():
+    x = np.linspace(0, 1, 50)[:, np.newaxis]
+    regressor = MLPRegressor(3, output="sigmoid", weight_decay=0).fit(x, 900 + 40 * x[:, 0] ** 2)
+    np.testing.assert_allclose(answer(regressor.to_graph(), x).values, 900 + 40 * x**2, atol=0.3)

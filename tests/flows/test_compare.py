@@ -187,6 +187,7 @@ def test_an_untidy_table_is_used_and_what_was_done_is_said(tmp_path):
     assert "'green' was not seen in training" in notes.text
 
 
+@pytest.mark.book("1.4-data-split")
 @given(st.lists(st.integers(0, 2), min_size=5, max_size=80), st.integers(0, 99), st.booleans())
 def test_a_split_is_a_partition_that_trains_on_every_class(labels, seed, with_test):
     train, validation, test = split(np.array(labels), seed, with_test=with_test)

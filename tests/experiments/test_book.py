@@ -1,0 +1,85 @@
+import json
+import re
+from importlib import import_module
+
+import pytest
+from typer.testing import CliRunner
+
+import neurosil
+from neurosil.cli.commands import app
+
+from support import ROOT, shared
+
+# Each experiment, and the claims that it is known not to reproduce. docs/book.md says why.
+EXPERIMENTS = {
+    "exp-1.3.4-wta": ["W2 as printed", "W3 as printed"],
+    "exp-1.4-shattering": [],
+    "exp-1.4-capacity-curve": [],
+    "exp-1.4-overtraining": [],
+    "exp-2.2-error-surface": [],
+    "exp-2.2-robust-costs": [],
+    "exp-2.5.2-momentum": [],
+    "exp-2.6.2-adaptive-rate": ["then it cycles", "cycles, adaptive"],
+    "exp-2.9-logistic": [],
+    "exp-2.9-parity": [],
+    "exp-2.9-encoder": ["10-5-10, targets 0 and", "15-5-15, targets 0 and"],
+    "exp-2.10-jog-spirals": ["the last E"],
+    "exp-2.10-annealing-graph": [],
+    "exp-2.11.1-regions": [],
+    "exp-2.11.1-random-inits": [],
+    "exp-2.11.2-hebb-spirals": [],
+    "exp-2.11.3-prototype-spirals": ["cycles"],
+    "exp-3.1-overfitting": [],
+    "exp-3.2-boundary": [],
+    "exp-3.2.1-obd-zip": [],
+    "exp-3.2.1-obs-valley": [],
+    "exp-3.3-two-spirals": [],
+    "exp-3.4.1-term-counts": [],
+    "exp-3.4.1-xor": [],
+    "exp-3.4.1-surface": [],
+    "exp-3.5-breast-cancer": ["inputs removed", "mean test error"],
+    "exp-3.6-noise": [],
+    "exp-4.1-letters": [],
+    "exp-4.2-compression": [],
+    "exp-4.3.1-damped-sine": [],
+    "exp-4.3.2-regeneration": [],
+    "exp-4.4.2-wiener": [],
+    "exp-4.5.2-load": [],
+}
+
+
+@pytest.mark.parametrize("name", [pytest.param(name, marks=pytest.mark.book(name)) for name in EXPERIMENTS])
+def test_an_experiment_reproduces_the_book(name):
+    claims = neurosil.book(name).claims
+    assert claims
+    excused = tuple(EXPERIMENTS[name])
+    assert [claim for claim in claims if not claim.reproduced and not claim.what.startswith(excused)] == []
+
+
+def test_the_command_lists_runs_draws_and_admits_a_failure(tmp_path):
+    listing = CliRunner().invoke(app, ["book", "--json"]).stdout
+    assert list(json.loads(listing)) == list(EXPERIMENTS)
+    for name in ("1.4-shattering", "exp-1.3.4-wta"):
+        run = CliRunner().invoke(app, ["book", name, "-o", str(tmp_path)])
+    assert (run.exit_code, run.stdout.count(" NO")) == (0, 2)
+    assert [path.read_bytes()[1:4] for path in tmp_path.glob("*.png")] == [b"PNG"] * 2
+    assert CliRunner().invoke(app, ["book", "exp-9"]).exit_code == 2
+
+
+def test_an_experiment_takes_the_users_own_data():
+    own, stand_in = (
+        neurosil.book("exp-4.3.2-regeneration", data=data).claims[0] for data in (shared("images/brick.png"), None)
+    )
+    assert own.reproduced
+    assert own.ours != stand_in.ours
+
+
+def test_every_name_in_the_index_exists():
+    rows = re.findall(r"(?m)^\| `[^`]+` \|[^|]+\| (.+) \|$", (ROOT / "docs/book.md").read_text("utf-8"))
+    names = [name for row in rows for name in re.findall(r"`([a-zA-Z_.]+)`", row)]
+    assert len(names) > 100
+    for name in names:
+        found = import_module("neurosil.algorithms") if not name.startswith("neurosil.") else None
+        for k, part in enumerate(name.split(".")):
+            parent = found.__name__ + "." if k or found else ""
+            found = getattr(found, part, None) or import_module(parent + part)
