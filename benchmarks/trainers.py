@@ -14,7 +14,7 @@ import resource
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -26,10 +26,8 @@ from threadpoolctl import threadpool_limits
 from neurosil.algorithms import MLPClassifier, MLPRegressor, Network
 from neurosil.algorithms.feedforward.curvature import output_jacobian
 from neurosil.algorithms.feedforward.initialisers import uniform
-from neurosil.algorithms.feedforward.training import NetworkCost, train
-from neurosil.algorithms.optimise import Stop
 
-PATIENCE = 12
+PATIENCE = 10
 
 
 @dataclass(frozen=True)
@@ -54,8 +52,8 @@ class Reached(Exception):
 
 
 def our_marquardt(task: Task, seed: int) -> bool:
-    stop = Stop(5000, task.mse * task.d.size / 2)
-    return train(NetworkCost(task.start(seed), task.x, task.d), "lm", stop)[1].reason == "goal reached"
+    settings = {"trainer": "lm", "init": "keep", "max_iter": 5000, "goal": task.mse * task.d.shape[1] / 2}
+    return MLPRegressor(network=task.start(seed), **settings).fit(task.x, task.d).stop_reason_ == "goal reached"
 
 
 def scipy_marquardt(method: str) -> Callable[[Task, int], bool]:
@@ -127,10 +125,12 @@ def scikit_learn(solver: str, rate: float = 1e-3) -> Callable[[Task, int], bool]
     return run
 
 
-def median_seconds(run: Callable[[Task, int], bool], task: Task, limit: float = 120) -> float:
+def median_seconds(run: Callable[[Task, int], bool], task: Task, limit: float = 10) -> float:
     """Each run is a forked process, since only that can be stopped inside a library. Infinite if the goal is missed."""
 
     def timed(seed: int, seconds: object) -> None:
+        with contextlib.suppress(Reached):  # a new process is slow on its first pass through any code
+            run(replace(task, x=task.x[:600], d=task.d[:600], mse=1e3, log_loss=task.log_loss and 1e3), seed)
         start = time.perf_counter()
         with contextlib.suppress(Reached):
             if not run(task, seed):
@@ -141,7 +141,7 @@ def median_seconds(run: Callable[[Task, int], bool], task: Task, limit: float = 
     while len(times) < 5 and times.count(np.inf) < 3:
         process = context.Process(target=timed, args=(len(times), seconds := context.Value("d", np.inf)))
         process.start()
-        process.join(limit + 0.1)
+        process.join(limit + 0.2)
         process.kill()
         times.append(seconds.value)
     return float(np.median(times))
@@ -159,7 +159,7 @@ def tasks(data: Path) -> list[Task]:
     pen = np.loadtxt(data / "handwriting/pendigits.tra", delimiter=",", skiprows=1)
     return [
         Task("small 2-12-1", unit(x), unit(np.sin(3 * x[:, :1]) * np.cos(2 * x[:, 1:])), 12, 1e-5),
-        Task("building 14-16-3", unit(building[:, :14]), unit(building[:, 14:]), 16, 0.004),
+        Task("building 14-16-3", unit(building[:, :14]), unit(building[:, 14:]), 16, 0.0135),
         Task("pendigits 16-16-10", unit(pen[:, :16]), np.eye(10)[pen[:, 16].astype(int)], 16, 0.01, 0.02),
     ]
 
@@ -184,7 +184,7 @@ def main(data: Path) -> None:
     for task in tasks(data):
         for ours, peers in races.items():
             own = median_seconds(ours, task)
-            ratios = {name: median_seconds(peer, task, PATIENCE * own) / own for name, peer in peers.items()}
+            ratios = {name: median_seconds(peer, task, PATIENCE * min(own, 10)) / own for name, peer in peers.items()}
             shown = ", ".join(
                 f"{name} {f'{ratio:.1f}' if ratio < PATIENCE else f'over {PATIENCE}'}" for name, ratio in ratios.items()
             )

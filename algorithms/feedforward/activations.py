@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -50,11 +51,11 @@ class Activation:
     def sigmoid_between(cls, low: float, high: float) -> "Activation":
         return cls("sigmoid", amplitude=high - low, offset=low)
 
-    @property
+    @cached_property
     def is_plain(self) -> bool:
         return (self.amplitude, self.offset) == (1, 0)
 
-    @property
+    @cached_property
     def is_identity(self) -> bool:
         return self == Activation("linear")
 

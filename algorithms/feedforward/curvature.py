@@ -24,13 +24,13 @@ def output_jacobian(network: Network, signals: Signals, output: int) -> Floats:
     return np.vstack([_outer(delta, _with_ones(v)) for delta, v in zip(deltas, signals.inputs, strict=True)])
 
 
-def gauss_newton(network: Network, columns: Floats, weights: Floats | None = None) -> Floats:
+def gauss_newton(network: Network, all_signals: Signals) -> Floats:
     """J'J over the parameters. It is summed over a few samples at a time, so J is never held whole."""
     count = len(network.weights)
     total = np.zeros((count, count))
     shallow = len(network.activations) == 2 and network.activations[1].is_identity
-    for samples in row_chunks(columns.shape[1], count):
-        signals = network.forward(columns[:, samples], weights)
+    for samples in row_chunks(all_signals.outputs[0].shape[1], count):
+        signals = all_signals.in_double(samples)
         if shallow:
             _add_shallow(network, signals, total)
         else:

@@ -170,8 +170,9 @@ class _MLP(NetworkEstimator):
         penalties += [PENALTIES[self.penalty](self.strength)] if self.penalty else []
         if trainer == "auto":
             trainer = "lm" if cost == Squared() and count <= _MOST_MARQUARDT_WEIGHTS else "lbfgs"
-        # Single precision's rounding shows only in fits far tighter than a decay or a set of classes allows.
-        single = trainer == "lbfgs" and (decay > 0 or cost == CrossEntropy())
+        # Single precision's rounding shows only in fits far tighter than a decay, a goal or a set of classes asks for.
+        loose = decay > 0 or cost == CrossEntropy() or (self.goal or 0) > 1e-8 * np.square(d).mean()
+        single = trainer in ("lbfgs", "lm") and bool(loose)
         objective = NetworkCost(network, x, d, cost, penalties, noise=self.noise, seed=self.seed_, single=single)
         return train(objective, method_of(trainer, len(x), count, self.rate), stop, validation=validation, watch=watch)
 

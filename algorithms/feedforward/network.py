@@ -4,6 +4,7 @@ weights."""
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -32,6 +33,13 @@ class Signals:
     inputs: list[Floats]
     sums: list[Floats]
     outputs: list[Floats]
+
+    def in_double(self, samples: slice) -> "Signals":
+        parts = (
+            [array[:, samples].astype(float, copy=False) for array in part]
+            for part in (self.inputs, self.sums, self.outputs)
+        )
+        return Signals([matrix.astype(float, copy=False) for matrix in self.layers], *parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,14 +105,20 @@ class Network:
             layout.append({k: slice(int(end) - self.sizes[k], int(end)) for k, end in zip(read, ends, strict=True)})
         return layout
 
+    @cached_property
+    def _blocks(self) -> list[tuple[slice, int]]:
+        ends = [
+            0,
+            *accumulate(
+                n * read[layer].stop for layer, (n, read) in enumerate(zip(self.sizes[1:], self.sources, strict=True))
+            ),
+        ]
+        return [(slice(*span), neurons) for span, neurons in zip(pairwise(ends), self.sizes[1:], strict=True)]
+
     def layers(self, flat: NDArray[Any] | None = None) -> list[NDArray[Any]]:
         """Each layer's matrix, as a view of `weights` or of any other array with an entry per link."""
-        flat, matrices, start = self.weights if flat is None else flat, [], 0
-        for layer, neurons in enumerate(self.sizes[1:]):
-            end = start + neurons * self.sources[layer][layer].stop
-            matrices.append(flat[start:end].reshape(neurons, -1))
-            start = end
-        return matrices
+        flat = self.weights if flat is None else flat
+        return [flat[block].reshape(neurons, -1) for block, neurons in self._blocks]
 
     @cached_property
     def links(self) -> list[Ints]:
@@ -217,7 +231,7 @@ class Network:
         for matrix, activation in zip(signals.layers, self.activations, strict=True):
             several = self.shortcuts and len(signals.outputs) > 1
             signals.inputs.append(np.vstack(signals.outputs) if several else signals.outputs[-1])
-            u = matrix[:, 1:] @ signals.inputs[-1]
+            u = np.dot(matrix[:, 1:], signals.inputs[-1])
             u += matrix[:, :1]
             signals.sums.append(u)
             signals.outputs.append(activation(u))
@@ -242,15 +256,16 @@ class Network:
             deltas.append(error if self.activations[layer].is_identity else error * self.slope(signals, layer))
             for k, columns in self.sources[layer].items():
                 if k or 0 in errors:
-                    back = signals.layers[layer][:, columns].T @ deltas[-1]
+                    # matmul has no fast path for a single output's outer product.
+                    back = np.dot(signals.layers[layer][:, columns].T, deltas[-1])
                     errors[k] = errors[k] + back if k in errors else back
         return deltas[::-1]
 
     def link_sums(self, deltas: Sequence[Floats], inputs: Sequence[Floats]) -> Floats:
         """The sum over samples of delta_i v_j for every link, with v_0 = 1. Of `backward`'s deltas, it is dE/dW."""
-        sums = np.empty(len(self.weights))
+        sums, ones = np.empty(len(self.weights)), np.ones(deltas[0].shape[1], deltas[0].dtype)
         for matrix, delta, v in zip(self.layers(sums), deltas, inputs, strict=True):
-            matrix[:, 0], matrix[:, 1:] = delta.sum(axis=1), delta @ v.T
+            matrix[:, 0], matrix[:, 1:] = delta @ ones, delta @ v.T
         return sums
 
     # The graph.

@@ -132,7 +132,7 @@ def brain_surgeon(
     while left:
         w, gone, batch = network.parameters, [], left
         if inverse is None:
-            values, vectors = np.linalg.eigh(gauss_newton(network, x.T))
+            values, vectors = np.linalg.eigh(gauss_newton(network, network.forward(x.T)))
             inverse, batch = (vectors / (np.maximum(values, 0) + 1e-6)) @ vectors.T, min(left, 1 + len(w) // 20)
         for _ in range(batch):
             i, rise, moved, inverse = surgery(w, inverse)

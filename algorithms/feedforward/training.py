@@ -58,7 +58,7 @@ class NetworkCost(Objective):
     def _pass(self, w: Floats) -> tuple[Floats, Signals, float, Floats]:
         """Kept, since the gradient usually follows the value."""
         weights = self.network.spread(w)
-        if self._last is None or not np.array_equal(self._last[0], weights):
+        if self._last is None or self._last[0].tobytes() != weights.tobytes():
             self._last = None  # free the old signals before making the new
             signals = self.network.forward(self.x, weights)
             self._last = weights.copy(), signals, *self.cost(signals.outputs[-1], self.d)
@@ -91,11 +91,20 @@ class NetworkCost(Objective):
     def gauss_newton(self, w: Floats) -> Floats:
         if self.cost != Squared():
             return super().gauss_newton(w)
-        network, weights = self.network, self.network.spread(w)
-        matrix = gauss_newton(network, self.x, weights)
+        network, (weights, signals, _, _) = self.network, self._pass(w)
+        matrix = gauss_newton(network, signals)
         for penalty in self.penalties:
             matrix.flat[:: len(w) + 1] += network.gather(penalty.stiffness(network, weights))
         return matrix
+
+    def pull_back(self, w: Floats) -> Callable[[Floats], Floats]:
+        signals = self._pass(w)[1]
+
+        def pulled(v: Floats) -> Floats:
+            weights, _, _, residuals = self._pass(v)
+            return self._gradient(weights, signals, residuals, 1.0)
+
+        return pulled
 
 
 def method_of(trainer: str | Method, patterns: int, weights: int, rate: float = 0.5) -> Method:

@@ -115,7 +115,7 @@ METHODS: dict[str, Callable[[float], Method]] = {
     "steepest": lambda _: Descent(step=CubicSearch(remember=True)),
     "scg": lambda _: ScaledConjugateGradient(),
     # A network's weights are alike in size, and its J'J is singular, so an undamped step is never worth trying.
-    "lm": lambda _: LevenbergMarquardt(damping=0.1, factor=4, scaled=False, gauss_newton=False),
+    "lm": lambda _: LevenbergMarquardt(damping=0.1, scaled=False, gauss_newton=False),
     "rprop": lambda _: Descent(step=rates.Rprop()),
     "constant": _steepest(rates.ConstantRate),
     "momentum": _steepest(rates.Momentum),

@@ -36,6 +36,10 @@ class Objective(ABC):
         """J'J, where E is half the squared length of residuals with the Jacobian J."""
         raise InputError("Levenberg-Marquardt needs a cost that is a sum of squares.")
 
+    def pull_back(self, w: Floats) -> Callable[[Floats], Floats] | None:
+        """For a sum of squares, the function v -> J(w)' e(v), if it comes cheaply."""
+        return None
+
     def pattern_gradients(self) -> Sequence[Callable[[Floats], Floats]]:
         """The gradient of each pattern's share of E."""
         raise InputError("On-line learning needs a cost that is a sum over patterns.")
@@ -77,6 +81,10 @@ class LeastSquares(Objective):
     def gauss_newton(self, w: Floats) -> Floats:
         jacobian = self.jacobian(w)
         return np.asarray(jacobian.T @ jacobian)
+
+    def pull_back(self, w: Floats) -> Callable[[Floats], Floats]:
+        jacobian = self.jacobian(w)
+        return lambda v: jacobian.T @ self.residuals(v)
 
 
 @dataclass

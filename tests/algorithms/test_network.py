@@ -78,6 +78,8 @@ def test_any_jacobian_matches_finite_differences_and_the_graph_is_the_network(ne
     objective, w = NetworkCost(network, X, D), network.parameters
     jacobian = differences(lambda p: network.with_parameters(p)(X).ravel(), w)
     np.testing.assert_allclose(objective.gauss_newton(w), jacobian.T @ jacobian, atol=1e-6)
+    elsewhere = (network.with_parameters(w / 2)(X) - D).ravel()
+    np.testing.assert_allclose(objective.pull_back(w)(w / 2), jacobian.T @ elsewhere, atol=1e-6)
     np.testing.assert_allclose(
         sum(part(w) for part in objective.pattern_gradients()), objective.gradient(w), atol=1e-10
     )
@@ -96,14 +98,15 @@ def test_the_hessians_diagonal_is_exact_for_one_hidden_layer(hidden, output, sho
     exact = differences(NetworkCost(network, X, D).gradient, network.parameters).diagonal()
     np.testing.assert_allclose(curvature.hessian_diagonal(network, X, D), exact, atol=1e-6)
     np.testing.assert_allclose(
-        curvature.hessian_diagonal(network, X, D, positive=True), curvature.gauss_newton(network, X.T).diagonal()
+        curvature.hessian_diagonal(network, X, D, positive=True),
+        curvature.gauss_newton(network, network.forward(X.T)).diagonal(),
     )
 
 
 def test_the_gauss_newton_matrix_needs_no_whole_jacobian():
     network, x = random_network((20, 14, 1)), RNG.normal(size=(20, 40_000))
     tracemalloc.start()
-    curvature.gauss_newton(network, x)
+    curvature.gauss_newton(network, network.forward(x))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.5 * x.shape[1] * len(network.weights) * 8

@@ -18,11 +18,20 @@ STRUCTURE = """{NeuralNetwork:   % XOR
   {layer:[1]   N=4 bias = 1 fun=Bip[0.5]  :Layer}
   {Layer:[2]   n = 1 bias = 0 fun=Lin  :Layer}
 }"""
-SIGNALS = "{NetworkSignals:\n{Inp: 0 0 Dest: 0}\n{Inp: 0 1\n  Dest: 1 } % two lines\n{inp:1 0 dest:1}\n{Inp: 1 1 Dest: 0}\nNetworkSignals}"
+SIGNALS = """{NetworkSignals:
+{Inp: 0 0 Dest: 0}
+{Inp: 0 1
+  Dest: 1 } % two lines
+{inp:1 0 dest:1}
+{Inp: 1 1 Dest: 0}
+NetworkSignals}"""
 CONSTRAINTS = (
     "{EqXconstr:\n W[1][1][1] = W[1][2][2]  % tied\n w[1][1][2]=W[1][2][1]=W[2][1][1]\n W[2][1][2] = 0.5\nEqXconstr}"
 )
-PROBEN = "bool_in=0\nreal_in=1\nbool_out=2\nreal_out=0\ntraining_examples=2\nvalidation_examples=1\ntest_examples=1\n0 1 0\n1 0 1\n.9 0 1\n.1 1 0\n"
+PROBEN = (
+    "bool_in=0\nreal_in=1\nbool_out=2\nreal_out=0\n"
+    "training_examples=2\nvalidation_examples=1\ntest_examples=1\n0 1 0\n1 0 1\n.9 0 1\n.1 1 0\n"
+)
 CMU = (
     "; a comment\n$SETUP\nPROTOCOL: IO;\nOFFSET: 0;\n$TRAIN\n-, 0.5 => 1.5, 2;\n+, 1 => 3, 4; "
     "more\n$TEST\n+, 2 => 5, 6;\n"
