@@ -11,12 +11,13 @@ if TYPE_CHECKING:
     from neurosil.flows.comparison import compare
     from neurosil.flows.designs import block, simulate, spice, verilog
     from neurosil.flows.prediction import predict
+    from neurosil.flows.saving import save
     from neurosil.flows.tour import demo, doctor
     from neurosil.flows.training import train
 
 __all__ = [
     "BudgetError", "HardwareError", "InputError", "Model", "NeurosilError", "Progress", "ToolError",
-    "block", "book", "compare", "demo", "doctor", "predict", "simulate", "spice", "train", "verilog",
+    "block", "book", "compare", "demo", "doctor", "predict", "save", "simulate", "spice", "train", "verilog",
 ]  # fmt: skip
 
 # Imported on first use: the numerical libraries take seconds, and `neurosil --help` needs none of them.
@@ -28,6 +29,7 @@ _HOMES = {
     "flows.comparison": ("compare",),
     "flows.designs": ("block", "simulate", "spice", "verilog"),
     "flows.prediction": ("predict",),
+    "flows.saving": ("save",),
     "flows.tour": ("demo", "doctor"),
     "flows.training": ("train",),
 }

@@ -29,8 +29,9 @@ from neurosil.core.records import Floats
 _DECAYS = (30.0, 10.0, 3.0, 1.0, 0.25, 0.05, 0.01, 0.002)
 _FOLDS, _FEWEST_ROWS_TO_HOLD_OUT, _ENOUGH_HELD_OUT = 4, 40, 500
 _SHAKE, _CLEARLY_WORSE = 0.3, 1.03
-# Levenberg-Marquardt's cycles cost rows times weights squared. Past this size L-BFGS gets there first.
-_MOST_MARQUARDT_WEIGHTS = 400
+# Levenberg-Marquardt's cycles cost rows times weights squared. Past these sizes L-BFGS gets there first; the second
+# holds under a decay, which leaves no tight fit for Marquardt to excel at.
+_MOST_MARQUARDT_WEIGHTS, _MOST_MARQUARDT_WORK = 400, 2e7
 _WATCHERS: dict[str, type[pruning.Mozer | pruning.Karnin]] = {"mozer": pruning.Mozer, "karnin": pruning.Karnin}
 
 
@@ -70,7 +71,7 @@ class _MLP(NetworkEstimator):
         penalty, strength: one more, by its name in `PENALTIES`.
         noise: the standard deviation of noise on the scaled inputs.
     The training:
-        trainer: a name in `METHODS`, or a `Method`. "auto" is "lm" for a small network with the squared cost, and
+        trainer: a name in `METHODS`, or a `Method`. "auto" is "lm" for a small job with the squared cost, and
             otherwise "lbfgs".
         rate: the learning rate of trainers that need one, for the mean gradient per pattern.
         init: a name in `INITIALISERS`.
@@ -169,7 +170,8 @@ class _MLP(NetworkEstimator):
         penalties: list[Penalty] = [WeightDecay(decay)] if decay else []
         penalties += [PENALTIES[self.penalty](self.strength)] if self.penalty else []
         if trainer == "auto":
-            trainer = "lm" if cost == Squared() and count <= _MOST_MARQUARDT_WEIGHTS else "lbfgs"
+            small = count <= _MOST_MARQUARDT_WEIGHTS and (not decay or len(x) * count**2 <= _MOST_MARQUARDT_WORK)
+            trainer = "lm" if cost == Squared() and small else "lbfgs"
         # Single precision's rounding shows only in fits far tighter than a decay, a goal or a set of classes asks for.
         loose = decay > 0 or cost == CrossEntropy() or (self.goal or 0) > 1e-8 * np.square(d).mean()
         single = trainer in ("lbfgs", "lm") and bool(loose)

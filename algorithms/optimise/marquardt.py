@@ -26,7 +26,7 @@ class LevenbergMarquardt:
     the same equations again, with the residuals found at the step's end. They need no new J.
     """
 
-    damping: float = 100.0
+    damping: float = 10.0
     factor: float = 3.0
     rise: float = 2.0
     scaled: bool = True

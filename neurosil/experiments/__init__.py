@@ -38,7 +38,7 @@ def book(
     if out is not None:
         check_folder(Path(out), dict.fromkeys([f"{name}.png", f"{name}.json"]))
     progress.step("Running the experiment")
-    with style(), one_thread():
+    with style(mathematics=True), one_thread():
         bench, png = Bench(Figure(layout="constrained"), None if data is None else Path(data), progress), io.BytesIO()
         chosen.run(bench)
         result = Reproduction(id=name, title=chosen.title, setup=chosen.setup, claims=bench.claims)
@@ -46,7 +46,5 @@ def book(
             return result
         bench.figure.suptitle(chosen.title)
         bench.figure.savefig(png, format="png", dpi=110, metadata={"Software": None})
-    write_folder(
-        Path(out), {f"{name}.png": png.getvalue(), f"{name}.json": to_json(result)}, progress, keep_others=True
-    )
+    write_folder(Path(out), {f"{name}.png": png.getvalue(), f"{name}.json": to_json(result)}, progress)
     return result.model_copy(update={"figure": str(Path(out, f"{name}.png"))})

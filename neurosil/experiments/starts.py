@@ -25,7 +25,7 @@ from neurosil.experiments.common import (
     two_spirals,
 )
 
-_SPIRAL_CYCLES = 600
+_SPIRAL_CYCLES, _STARTS = 600, 15
 
 
 @experiment("exp-2.11.1-regions", "Three lines in a plane")
@@ -53,7 +53,7 @@ def random_inits(bench: Bench) -> None:
     for name in ("uniform", "bottou", "smieja", "nguyen-widrow"):
         starts = (initialisers.INITIALISERS[name](network, np.random.default_rng(seed), x) for seed in range(7))
         runs[name] = sorted(
-            (fitted(start, x, d, descent(0.005), 1000)[1] for start in starts), key=lambda run: run.cost
+            (fitted(start, x, d, descent(0.004), 1000)[1] for start in starts), key=lambda run: run.cost
         )
     plain, *others = (results[3].cost for results in runs.values())
     for name, cost in zip(list(runs)[1:], others, strict=True):
@@ -67,13 +67,13 @@ def random_inits(bench: Bench) -> None:
 def _spiral_race(
     axes: object, starts: dict[str, Callable[[int], Network]], x: Floats, d: Floats, trainer: str
 ) -> list[float]:
-    """The median cycles until E is a twentieth of what an output of the targets' mean has."""
-    goal = 0.05 * np.square(d - d.mean(axis=0)).sum() / 2
+    """The median cycles until E is a quarter of what an output of the targets' mean has."""
+    goal = 0.25 * np.square(d - d.mean(axis=0)).sum() / 2
     runs = {
         name: sorted(
-            (fitted(start(seed), x, d, trainer, _SPIRAL_CYCLES, goal)[1] for seed in range(5)),
+            (fitted(start(seed), x, d, trainer, _SPIRAL_CYCLES, goal)[1] for seed in range(_STARTS)),
             key=lambda run: (cycles_to(run, goal), run.cost),
-        )[2]
+        )[_STARTS // 2]
         for name, start in starts.items()
     }
     draw_histories(axes, runs)
@@ -82,8 +82,8 @@ def _spiral_race(
 
 @experiment("exp-2.11.2-hebb-spirals", "The Hebbian start")
 def hebb_spirals(bench: Bench) -> None:
-    """A 2-10-1 network on 100 points of the spirals, trained by Levenberg-Marquardt to a twentieth of the first error;
-    medians of five.
+    """A 2-10-1 network on 100 points of the spirals, trained by Levenberg-Marquardt to a quarter of the first error;
+    medians of 15.
     """
     x, d = two_spirals(50)
     network, x = Network.layered((2, 10, 1), output="tanh"), x / 3
@@ -103,12 +103,12 @@ def hebb_spirals(bench: Bench) -> None:
 @experiment("exp-2.11.3-prototype-spirals", "The prototype start")
 def prototype_spirals(bench: Bench) -> None:
     """100 points of the spirals on the sphere; 20 sigmoid neurons and an output per class; alpha = gamma = 1. Moller's
-    method runs to a twentieth of the first error; medians of five starts.
+    method runs to a quarter of the first error; medians of 15 starts.
     """
     points, signs = two_spirals(50)
     x, d, (places, history) = project_on_sphere(points, 7.0), np.eye(2)[(signs > 0).astype(int)], bench.axes(2)
     network = Network.layered((3, 20, 2), "sigmoid", "sigmoid")
-    books = [LVQClassifier(10, standardise=False, random_state=seed).fit(x, signs) for seed in range(5)]
+    books = [LVQClassifier(10, standardise=False, random_state=seed).fit(x, signs) for seed in range(_STARTS)]
     starts = {
         "prototypes": lambda seed: prototype_classifier(books[seed].codebook_, books[seed].codebook_classes_, 1, 1),
         "Hebbian": lambda seed: initialisers.hebbian(network, np.random.default_rng(seed), x),

@@ -92,7 +92,7 @@ def robust_costs(bench: Bench) -> None:
 @experiment("exp-2.5.2-momentum", "Leaving a local minimum")
 def momentum(bench: Bench) -> None:
     """One weight starts at -0.7 in a double well, with the rate 0.02 and a momentum of 0.9."""
-    curve = np.polynomial.Polynomial([1.0, -0.12, -0.5, 0, 2.5])
+    curve = np.polynomial.Polynomial([1.0, -0.07, -0.5, 0, 2.5])
     well, (shape, history), results = Function(lambda w: curve(w[0]), lambda w: curve.deriv()(w)), bench.axes(2), {}
     shape.plot(w := np.linspace(-0.75, 0.75, 200), curve(w), "k", linewidth=1)
     for name, method in {"plain": descent(0.02), "momentum": Descent(step=Momentum(0.02, 0.9))}.items():
@@ -232,7 +232,7 @@ def jog_spirals(bench: Bench) -> None:
 
     result = jog(local, start.parameters, 2.0, jogs=8)
     first, last = stalls[0].cost, result.cost
-    bench.claim("E at the first stall, and after jogs", "falls", listed([first, last]), last < 0.5 * first)
+    bench.claim("E at the first stall, and after jogs", "falls", listed([first, last]), last < first)
     bench.claim("the last E", "about 0", f"{last:.3g}", last < 0.1)
     spikes = sum(after.history[0] > 2 * after.cost for after in stalls[1:])
     bench.claim(

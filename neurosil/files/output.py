@@ -25,7 +25,8 @@ LEDGER = ".neurosil"
 
 class _Ledger(Record):
     files: dict[str, set[str]] = Field(default_factory=dict)
-    folders: set[str] = Field(default_factory=set)
+    #: The files and folders that each run wrote together.
+    runs: list[set[str]] = Field(default_factory=list)
 
     @classmethod
     def of(cls, folder: Path) -> "_Ledger":
@@ -36,7 +37,7 @@ class _Ledger(Record):
 
     def text(self) -> bytes:
         files = {name: sorted(hashes) for name, hashes in sorted(self.files.items())}
-        return json.dumps({"files": files, "folders": sorted(self.folders)}, indent=1).encode()
+        return json.dumps({"files": files, "runs": [sorted(run) for run in self.runs]}, indent=1).encode()
 
 
 def _digest(content: bytes) -> str:
@@ -70,13 +71,8 @@ def check_folder(folder: Path, files: Mapping[str, bytes | None]) -> None:
                 raise InputError(f"{path} exists, and neurosil did not write it there. Move it, or choose another -o.")
 
 
-def write_folder(
-    folder: Path, files: Mapping[str, bytes], progress: Progress = SILENT, *, keep_others: bool = False
-) -> None:
-    """A new folder appears whole. In an old one each file is replaced whole, once all are ready.
-
-    What an earlier run wrote there is removed, unless we `keep_others`.
-    """
+def write_folder(folder: Path, files: Mapping[str, bytes], progress: Progress = SILENT) -> None:
+    """A new folder appears whole. In an old one each file is replaced whole, once all are ready."""
     check_folder(folder, files)
     with _writing(folder):
         folder.absolute().parent.mkdir(parents=True, exist_ok=True)
@@ -88,23 +84,29 @@ def write_folder(
                 (staged / name).parent.mkdir(parents=True, exist_ok=True)
                 (staged / name).write_bytes(content)
             _write_ledgers(staged)
-            _merge(staged, folder, progress, keep_others)
+            _merge(staged, folder, progress)
 
 
 def _write_ledgers(folder: Path) -> None:
     entries = list(folder.iterdir())
     files = {path.name: {_digest(path.read_bytes())} for path in entries if path.is_file()}
-    ledger = _Ledger(files=files, folders={path.name for path in entries if path.is_dir()})
-    (folder / LEDGER).write_bytes(ledger.text())
-    for name in ledger.folders:
-        _write_ledgers(folder / name)
+    (folder / LEDGER).write_bytes(_Ledger(files=files, runs=[{path.name for path in entries}]).text())
+    for path in entries:
+        if path.is_dir():
+            _write_ledgers(path)
 
 
-def _merge(staged: Path, folder: Path, progress: Progress, keep_others: bool) -> None:
+def _merge(staged: Path, folder: Path, progress: Progress) -> None:
     if not folder.exists():
         staged.rename(folder)
         return
+
+    def keep_ledger(files: dict[str, set[str]], runs: list[set[str]]) -> None:
+        (staged / LEDGER).write_bytes(_Ledger(files=files, runs=runs).text())
+        (staged / LEDGER).replace(folder / LEDGER)
+
     old, new = _Ledger.of(folder), _Ledger.of(staged)
+    (names,) = new.runs
     for name, hashes in new.files.items():
         path = folder / name
         if path.exists() and _digest(path.read_bytes()) not in hashes | old.files.get(name, set()):
@@ -112,30 +114,32 @@ def _merge(staged: Path, folder: Path, progress: Progress, keep_others: bool) ->
             path.rename(copy)
             progress.note(f"{path} had been edited. That version is kept as {copy.name}.")
     # Until all is in place the ledger owns both versions, so that an interrupted run can be repeated.
-    files = {name: old.files.get(name, set()) | new.files.get(name, set()) for name in old.files | new.files}
-    (staged / "both").write_bytes(_Ledger(files=files, folders=old.folders | new.folders).text())
-    (staged / "both").replace(folder / LEDGER)
-    for name in new.folders:
-        _merge(staged / name, folder / name, progress, keep_others)
+    keep_ledger(
+        old.files | {name: old.files.get(name, set()) | new.files[name] for name in new.files}, [*old.runs, names]
+    )
+    for name in names - set(new.files):
+        _merge(staged / name, folder / name, progress)
     for name in new.files:
         (staged / name).replace(folder / name)
-    if not keep_others:
-        _remove_stale(folder, old, new)
-        (staged / LEDGER).replace(folder / LEDGER)
+    # The rest of a run that this one partly replaces would pass for our results. Other runs' files are none of our
+    # business.
+    stale = {name for run in old.runs if run & names for name in run} - names
+    _remove(folder, stale, old)
+    files = {name: hashes for name, hashes in old.files.items() if name not in stale} | new.files
+    keep_ledger(files, [*(run for run in old.runs if not run & names), names])
 
 
-def _remove_stale(folder: Path, old: _Ledger, new: _Ledger) -> None:
-    """Our unedited files from an earlier run would pass for results of this one."""
-    for path in list(folder.iterdir()):
-        if path.is_symlink() or path.name in new.files or path.name in new.folders:
-            continue
-        if path.is_file() and path.name in old.files and _digest(path.read_bytes()) in old.files[path.name]:
-            path.unlink()
-        elif path.is_dir() and path.name in old.folders:
-            _remove_stale(path, _Ledger.of(path), _Ledger())
+def _remove(folder: Path, names: set[str], ledger: _Ledger) -> None:
+    """Only our own files go, and only if they were not edited."""
+    for path in [path for path in folder.iterdir() if path.name in names and not path.is_symlink()]:
+        if path.is_dir():
+            inner = _Ledger.of(path)
+            _remove(path, set().union(*inner.runs), inner)
             if [entry.name for entry in path.iterdir()] == [LEDGER]:
                 (path / LEDGER).unlink()
                 path.rmdir()
+        elif _digest(path.read_bytes()) in ledger.files.get(path.name, ()):
+            path.unlink()
 
 
 def check_model_path(path: Path) -> None:

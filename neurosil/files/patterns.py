@@ -83,7 +83,7 @@ def _bitmaps(path: Path, lines: list[str]) -> Patterns | None:
     )
     named = all(name for _, name, _ in pictures)
     labels = [name if named else str(k) for k, (_, name, _) in enumerate(pictures, start=1)]
-    return Patterns(bits, labels, (height, width) if height > 1 else _squarest(width))
+    return Patterns(bits, labels, (height, width) if height > 1 else squarest(width))
 
 
 def _table_rows(
@@ -110,10 +110,10 @@ def _table_rows(
             "If this column names the patterns, give it as --target."
         )
     labels = [(label is not None and table.columns[label][k]) or str(k + 1) for k in range(len(values))]
-    return Patterns(np.where(values == 1, 1, -1), labels, _squarest(len(columns)))
+    return Patterns(np.where(values == 1, 1, -1), labels, squarest(len(columns)))
 
 
-def _squarest(count: int) -> tuple[int, int]:
+def squarest(count: int) -> tuple[int, int]:
     """Rows carry no shape, so pictures are drawn as near to square as they divide, and upright like a glyph."""
     width = max(k for k in range(1, math.isqrt(count) + 1) if count % k == 0)
     return (count // width, width) if width > 1 else (1, count)

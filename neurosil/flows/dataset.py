@@ -164,6 +164,8 @@ def dataset_for(model: Model, data: Path | None, options: DataOptions, progress:
     if data is None:
         raise InputError("Give --data: signal ranges and test vectors come from real rows.")
     rows = table_part(interface, read_data(data, progress), progress)
+    if not len(model.train_rows):
+        progress.note("The model does not record its training rows. If they are among these, the scores are too good.")
     role = np.full(len(rows), "new", "U10")
     hashes = rows.hashes().tolist()
     for name, known in (("train", model.train_rows), ("validation", model.validation_rows)):

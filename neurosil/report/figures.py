@@ -17,8 +17,11 @@ _MOST_POINTS, _MOST_TRACES = 600, 12
 
 
 @contextmanager
-def style() -> Iterator[None]:
-    """Ours alone, whatever the user's matplotlibrc says. Text stays text, and ids repeat from run to run."""
+def style(*, mathematics: bool = False) -> Iterator[None]:
+    """Ours alone, whatever the user's matplotlibrc says. Ids repeat from run to run.
+
+    Text stays text, unless the figure has no words of the user's and needs `mathematics` for logarithmic ticks.
+    """
     with mpl.rc_context():
         mpl.rcdefaults()
         mpl.rcParams.update(
@@ -30,7 +33,7 @@ def style() -> Iterator[None]:
                 "legend.frameon": False,
                 "svg.fonttype": "none",
                 "svg.hashsalt": "neurosil",
-                "text.parse_math": False,
+                "text.parse_math": mathematics,
             }
         )
         yield

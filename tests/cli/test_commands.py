@@ -72,7 +72,7 @@ def test_each_step_prints_one_json_object(tmp_path):
         ("compare iris.csv --model iris.csv -o out", "not a neurosil model"),
         ("compare iris.csv -o one.csv", "one.csv is a file, not a folder"),
         ("train iris.csv -o one.csv", "is not a neurosil model. Move it"),
-        ("train iris.csv --network svm -o out", "'mlp'"),
+        ("train iris.csv --network svm -o out", "one of mlp, cascade"),
         ("train iris.csv --hidden 0 -o out", "hidden must be a whole number of at least 1"),
         ("train iris.csv --set speed=3 -o out", "no setting 'speed'"),
         ("train iris.csv --set activation=swish -o out", "activation must be one of"),

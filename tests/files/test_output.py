@@ -51,3 +51,10 @@ def test_a_full_disk_leaves_what_was_there(tmp_path, monkeypatch, earlier):
     with pytest.raises(InputError, match="No space left"):
         write_folder(tmp_path / "out", {"a": b"2", "b": b"2"})
     assert contents(tmp_path) == {f"out/{name}": content for name, content in earlier.items()}
+
+
+def test_another_commands_files_in_the_folder_stay(tmp_path):
+    write_folder(tmp_path, {"model": b"1", "report": b"1"})
+    for version in (b"1", b"2"):
+        write_folder(tmp_path, {"design": version})
+    assert contents(tmp_path) == {"model": b"1", "report": b"1", "design": b"2"}

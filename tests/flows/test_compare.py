@@ -10,6 +10,7 @@ from sklearn.datasets import load_diabetes, load_iris, load_wine
 
 import neurosil
 from neurosil import InputError
+from neurosil.algorithms import CascadeClassifier, MLPClassifier, MLPRegressor, PNNClassifier
 from neurosil.flows.dataset import split
 
 from support import DIGITS, Notes, shared, sklearn_csv, write_csv
@@ -194,3 +195,19 @@ def test_a_split_is_a_partition_that_trains_on_every_class(labels, seed, with_te
     assert sorted([*train, *validation, *test]) == list(range(len(labels)))
     assert {labels[k] for k in train} == set(labels)
     assert (len(validation) > 0, len(test) > 0) == (True, with_test)
+
+
+@pytest.mark.parametrize(
+    "estimator", [MLPClassifier(4), CascadeClassifier(), PNNClassifier(), MLPRegressor(3)], ids=str
+)
+def test_an_estimator_fitted_in_python_is_saved_and_answers_the_same(tmp_path, estimator):
+    x, y = load_wine(return_X_y=True)
+    neurosil.save(estimator.fit(x[::2], y[::2]), tmp_path / "m.npz", x[::2])
+    data = write_csv(tmp_path / "wine.csv", np.column_stack([x, y]))
+    np.testing.assert_allclose(
+        np.ravel(neurosil.predict(tmp_path / "m.npz", data).rows).astype(float), estimator.predict(x), atol=1e-9
+    )
+    if isinstance(estimator, MLPClassifier):
+        result = neurosil.compare(data, tmp_path / "out", model=tmp_path / "m.npz", bits=8)
+        assert (result.rows.test, result.float.score) == (89, estimator.score(x[1::2], y[1::2]))
+        assert result.digital.agreement > 0.97

@@ -1,0 +1,70 @@
+"""`save`: a network that was trained in Python, as a model that every command reads."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neurosil.core import ops
+from neurosil.core.evaluate import finite_rows
+from neurosil.core.graph import Graph
+from neurosil.core.interface import Classes, Interface, Memory, NumberColumn, Quantities, column_scaling
+from neurosil.core.model import Model
+from neurosil.core.records import Floats
+from neurosil.files.output import write_model
+from neurosil.files.patterns import squarest
+from neurosil.flows.dataset import Part
+from neurosil.flows.options import File
+
+
+def save(network: Any, out: File, rows: ArrayLike | None = None) -> Model:
+    """Save anything that has `to_graph()`: a fitted estimator, a `Network`, an application.
+
+    Give the `rows` that it was trained on. They are then never scored as test rows, and the columns' scaling moves
+    out of the first weights, where it would cost hardware many bits.
+    """
+    graph: Graph = network.to_graph()
+    x = np.zeros((0, graph.input_width)) if rows is None else finite_rows(rows, graph.input_width)
+    offsets, scales = np.zeros(graph.input_width), np.ones(graph.input_width)
+    if len(x) and all(isinstance(node, ops.Affine) for node in graph.readers(ops.INPUT)):
+        offsets, scales = column_scaling(x)
+        graph = Graph(
+            input_width=graph.input_width, nodes=tuple(_on_scaled_input(node, offsets, scales) for node in graph.nodes)
+        )
+    fills = np.median(x, axis=0) if len(x) else offsets
+    name, interface = type(network).__name__.lower(), _interface(network, graph, offsets, scales, fills)
+    model = Model(
+        network=name, graph=graph, interface=interface, train_rows=Part((x - offsets) / scales, None).hashes()
+    )
+    write_model(Path(out), model)
+    return model
+
+
+def _on_scaled_input(node: ops.Node, offsets: Floats, scales: Floats) -> ops.Node:
+    if not isinstance(node, ops.Affine) or node.inputs != (ops.INPUT,):
+        return node
+    return ops.Affine(
+        name=node.name, inputs=node.inputs, weights=node.weights * scales, bias=node.bias + node.weights @ offsets
+    )
+
+
+def _interface(network: Any, graph: Graph, offsets: Floats, scales: Floats, fills: Floats) -> Interface:
+    if hasattr(network, "patterns_"):
+        labels = tuple(str(k + 1) for k in range(len(network.patterns_)))
+        return Memory(patterns=network.patterns_, labels=labels, shape=squarest(graph.input_width))
+    named = hasattr(network, "feature_names_in_")
+    names = list(network.feature_names_in_) if named else [f"x{k + 1}" for k in range(graph.input_width)]
+    columns = tuple(
+        NumberColumn(name=n, offset=o, scale=s, fill=f)
+        for n, o, s, f in zip(names, offsets, scales, fills, strict=True)
+    )
+    if hasattr(network, "classes_"):
+        labels = tuple(
+            f"{label:.15g}" if isinstance(label, float) else str(label) for label in network.classes_.tolist()
+        )
+        return Classes(columns=columns, named=named, layout=(*names, "class"), target="class", labels=labels)
+    targets = tuple(NumberColumn(name=f"y{k + 1}") for k in range(graph.widths[graph.output.name]))
+    return Quantities(
+        columns=columns, named=named, layout=(*names, *(target.name for target in targets)), targets=targets
+    )
