@@ -221,4 +221,5 @@ def load(bench: Bench) -> None:
     by_day.set(xlabel="day of the test year", ylabel="load at noon")
     by_day.legend()
     scatter.plot(year[:-1], year[1:], ".", markersize=1)
+    scatter.locator_params(nbins=4)
     scatter.set(xlabel="load at hour t", ylabel="load at hour t + 1")
