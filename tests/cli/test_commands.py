@@ -51,7 +51,7 @@ def test_each_step_prints_one_json_object(tmp_path):
     assert "none simulated yet" in neurosil("verilog m.npz --data iris.csv -o v --bits 8").stdout
 
     verilog = tmp_path / "v/network.v"
-    verilog.write_text(re.sub(r"(weights\[0\] = )", r"\1~", verilog.read_text()))
+    verilog.write_text(re.sub(r"(weights\[0\] = )", r"\g<1>1 + ", verilog.read_text()))
     run = neurosil("simulate v")
     assert run.exit_code == 1
     assert "DISAGREES" in run.stdout
@@ -73,7 +73,7 @@ def test_each_step_prints_one_json_object(tmp_path):
         ("compare iris.csv -o one.csv", "one.csv is a file, not a folder"),
         ("train iris.csv -o one.csv", "is not a neurosil model. Move it"),
         ("train iris.csv --network svm -o out", "one of mlp, cascade"),
-        ("train iris.csv --hidden 0 -o out", "hidden must be a whole number of at least 1"),
+        ("train iris.csv --hidden 0 -o out", "size must be a whole number of at least 1"),
         ("train iris.csv --set speed=3 -o out", "no setting 'speed'"),
         ("train iris.csv --set activation=swish -o out", "activation must be one of"),
         ("train iris.csv --task regress -o out", "'setosa' is not a usable number"),
