@@ -1,10 +1,11 @@
 """Time to the same training error, beside SciPy, pyrenn and scikit-learn: one thread, the median of five seeds.
 
     pip install '.[benchmarks]'
-    python benchmarks/trainers.py DATA
+    OPENBLAS_NUM_THREADS=1 python benchmarks/trainers.py DATA
 
 DATA is a folder with proben1/building1.dt and handwriting/pendigits.tra. Every network has one layer of tanh neurons.
-A peer is stopped at `PATIENCE` times our median, so a ratio past that is a lower bound.
+A peer is stopped at `PATIENCE` times our median, so a ratio past that is a lower bound. Without the
+variable OpenBLAS starts its workers again in each forked run, which doubles our shortest times.
 """
 
 import contextlib
