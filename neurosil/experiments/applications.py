@@ -39,7 +39,7 @@ def letters(bench: Bench) -> None:
     """Twelve Latin, Greek and Cyrillic letters in a 48 x 48 frame, one example each; tested at random places,
     sizes and angles, with 30% of the ink missing.
     """
-    font, glyphs = ImageFont.truetype(findfont(FontProperties("DejaVu Sans", weight="bold")), 30), []
+    font, glyphs = ImageFont.truetype(findfont(FontProperties(family="DejaVu Sans", weight="bold")), 30), []
     for letter in "AEFJLPRS\u03bb\u03be\u0416\u042e":
         ImageDraw.Draw(image := Image.new("1", (48, 48))).text((24, 24), letter, 1, font, anchor="mm")
         glyphs.append(np.array(image))
