@@ -19,11 +19,6 @@ def uniform(network: Network, rng: Generator, spread: float = 1.0) -> Network:
     return network.with_layers(rng.uniform(-spread, spread, matrix.shape) for matrix in network.layers())
 
 
-def perturbed(network: Network, rng: Generator, spread: float) -> Network:
-    """The present weights plus noise, uniform in +-spread."""
-    return network.with_layers(matrix + rng.uniform(-spread, spread, matrix.shape) for matrix in network.layers())
-
-
 def bottou(network: Network, rng: Generator, a: float = 2.38) -> Network:
     """Uniform in +-a / sqrt(nin). 2.38 suits the unipolar sigmoid, and sqrt(3) keeps a variance of 1."""
     return network.with_layers(rng.uniform(-a, a, m.shape) / np.sqrt(m.shape[1] - 1) for m in network.layers())
