@@ -19,6 +19,7 @@ from neurosil.algorithms.optimise import Result
 from neurosil.core import ops
 from neurosil.core.graph import Graph
 from neurosil.core.interface import column_scaling
+from neurosil.core.passes import INPUT_SCALING
 from neurosil.core.records import Floats
 
 Patterns: TypeAlias = tuple[Floats, Floats]
@@ -34,6 +35,13 @@ def one_thread() -> Iterator[None]:
 
 def generator(random_state: Any) -> np.random.Generator:
     return np.random.default_rng(check_random_state(random_state).randint(2**31))
+
+
+def input_scaling_nodes(gain: Floats, shift: Floats) -> tuple[list[ops.Node], str]:
+    """For a network that cannot fold gain * input + shift into its weights: the nodes, and the name to read."""
+    if (gain == 1).all() and not shift.any():
+        return [], ops.INPUT
+    return [ops.Affine(name=INPUT_SCALING, inputs=(ops.INPUT,), weights=np.diag(gain), bias=shift)], INPUT_SCALING
 
 
 class Supervised(BaseEstimator, ABC):

@@ -9,7 +9,7 @@ import numpy as np
 from neurosil.core.records import Floats
 
 FunctionName: TypeAlias = Literal[
-    "linear", "relu", "step", "sign", "sigmoid", "tanh", "softsign", "gaussian", "decay", "sine"
+    "linear", "relu", "step", "sign", "sigmoid", "tanh", "softsign", "gaussian", "decay", "sine", "root", "inverse_root"
 ]
 
 # A sum that is zero on paper comes out near 1e-16 in floats; `sign` must still call it a tie.
@@ -37,6 +37,8 @@ FUNCTIONS: dict[FunctionName, Function] = {
     "sigmoid": Function(lambda x: 0.5 + 0.5 * np.tanh(0.5 * x), (0.0, 1.0)),
     "tanh": Function(np.tanh, (-1.0, 1.0)),
     "softsign": Function(lambda x: x / (1 + np.abs(x)), (-1.0, 1.0)),
+    "root": Function(lambda x: np.sqrt(np.maximum(x, 0.0))),
+    "inverse_root": Function(lambda x: np.maximum(x, 1e-300) ** -0.5),
     "sine": Function(np.sin),
     "gaussian": Function(lambda x: np.exp(-np.square(x)), (0.0, 1.0)),
     # The Gaussian of a distance that is already squared, and so never negative.

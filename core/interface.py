@@ -3,12 +3,14 @@
 Scaling stays here, not in the weights: folded into 8-bit weights, it would leave most of them zero.
 """
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, Self, TypeAlias
 
 import numpy as np
 from pydantic import Field
 
 from neurosil.core.evaluate import Answer
+from neurosil.core.graph import Graph
+from neurosil.core.passes import without_input_scaling
 from neurosil.core.records import Floats, Ints, Record
 
 NO_MATCH = "matches no stored pattern"
@@ -51,6 +53,29 @@ class TableInterface(Record):
             else:
                 names.append(column.name)
         return names
+
+    def absorbing(self, graph: Graph) -> tuple[Graph, Self]:
+        """Take over a graph's own scaling of its inputs, which would cost hardware a layer.
+
+        A one-hot code cannot be scaled.
+        """
+        bare, gains, shifts = without_input_scaling(graph)
+        columns, start = list[Column](), 0
+        for column in self.columns:
+            stop = start + (len(column.categories) if isinstance(column, CategoryColumn) else 1)
+            if isinstance(column, NumberColumn):
+                scale = column.scale / gains[start]
+                columns.append(
+                    column.model_copy(
+                        update={"scale": float(scale), "offset": float(column.offset - shifts[start] * scale)}
+                    )
+                )
+            elif (gains[start:stop] == 1).all() and not shifts[start:stop].any():
+                columns.append(column)
+            start = stop
+        if bare is graph or len(columns) < len(self.columns):
+            return graph, self
+        return bare, self.model_copy(update={"columns": tuple(columns)})
 
 
 class Classes(TableInterface):

@@ -1,6 +1,8 @@
 """Named rewrites of a graph. Each returns a new graph, or the same one where it does not apply."""
 
 import math
+from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,28 +16,61 @@ RECALL_GAIN = 4.0
 RECALL_DURATION = 8.0
 #: The clock period, in time constants, of a clocked circuit that stands in for a Relax.
 EULER_STEP = 0.25
+#: The name of a first node that only scales the inputs.
+INPUT_SCALING = "scaled_input"
 
 
 def subtract_smallest_exponent(graph: Graph) -> Graph:
-    """Measure each distance from the row's least one, where kernels are only summed and compared.
+    """Measure each distance from the row's least one, where kernels are only summed, then compared or divided.
 
-    All sums shrink by one factor, so the winner stays. But the nearest kernel is now 1: without this, a row far
+    All sums shrink by one factor, so the answer stays. But the nearest kernel is now 1: without this, a row far
     from every centre has all its kernels round to zero, in fixed point at once and in floats soon after.
     """
-    match graph.nodes:
-        case (*front, ops.Map(function="decay") as kernels, ops.Reduce(fold="sum") as sums, ops.Winner() as winner) if (
-            sums.inputs == (kernels.name,)
-            and winner.inputs == (sums.name,)
-            and any(isinstance(node, ops.Distance) and node.name == kernels.inputs[0] for node in front)
+    nodes = graph.nodes
+    for k, (distances, kernels) in enumerate(pairwise(nodes), start=1):
+        if (
+            isinstance(distances, ops.Distance)
+            and isinstance(kernels, ops.Map)
+            and (kernels.function, kernels.inputs) == ("decay", (distances.name,))
+            and _common_factor_cancels(kernels.name, nodes[k + 1 :])
         ):
-            source, count = kernels.inputs[0], graph.widths[kernels.name]
+            source, count = distances.name, len(distances.centres)
             least = ops.Reduce(name=f"{source}_least", inputs=(source,), fold="min", groups=(tuple(range(count)),))
             both = ops.Take(name=f"{source}_and_least", inputs=(source, least.name))
-            pairs = tuple((k, count) for k in range(count))
+            pairs = tuple((j, count) for j in range(count))
             excess = ops.Reduce(name=f"{source}_excess", inputs=(both.name,), fold="difference", groups=pairs)
             shifted = kernels.model_copy(update={"inputs": (excess.name,)})
-            return Graph(input_width=graph.input_width, nodes=(*front, least, both, excess, shifted, sums, winner))
+            return Graph(
+                input_width=graph.input_width, nodes=(*nodes[:k], least, both, excess, shifted, *nodes[k + 1 :])
+            )
     return graph
+
+
+def _common_factor_cancels(name: str, later: Sequence[Node]) -> bool:
+    scaled = {name}
+    for node in later:
+        if not scaled.intersection(node.inputs):
+            continue
+        linear = (isinstance(node, ops.Affine) and not node.bias.any()) or (
+            isinstance(node, ops.Reduce) and node.fold == "sum"
+        )
+        if linear:
+            scaled.add(node.name)
+        elif not (isinstance(node, ops.Winner | ops.Divide) and scaled.issuperset(node.inputs)):
+            return False
+    return bool(later) and later[-1].name not in scaled
+
+
+def without_input_scaling(graph: Graph) -> tuple[Graph, Floats, Floats]:
+    """Take off a first node that only scales each input. Returns the rest, and the gains and shifts that it needs."""
+    first, *rest = graph.nodes
+    if first.name != INPUT_SCALING or not isinstance(first, ops.Affine):
+        return graph, np.ones(graph.input_width), np.zeros(graph.input_width)
+    nodes = (
+        node.model_copy(update={"inputs": tuple(INPUT if name == first.name else name for name in node.inputs)})
+        for node in rest
+    )
+    return Graph(input_width=graph.input_width, nodes=tuple(nodes)), first.weights.diagonal(), first.bias
 
 
 def continuous_recall(weights: Floats, bias: Floats, gain: float, duration: float) -> Graph:

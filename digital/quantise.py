@@ -33,8 +33,8 @@ def clocked(graph: Graph) -> Graph:
                 missing = f"a {type(node).__name__}"
             case ops.Reduce(fold="product"):
                 missing = "a product"
-            case ops.Map(function="sine"):
-                missing = "a sine"
+            case ops.Map(function="sine" | "root" | "inverse_root"):
+                missing = f"the function {node.function}"
             case ops.Distance(weights=np.ndarray()):
                 missing = "a weighted distance"
             case ops.Affine(weights=matrix) | ops.Distance(centres=matrix):
