@@ -6,13 +6,44 @@ from neurosil.algorithms.feedforward.mlp import MLPClassifier, MLPRegressor
 from neurosil.algorithms.feedforward.network import Network
 from neurosil.algorithms.feedforward.separation import SeparationClassifier
 from neurosil.algorithms.feedforward.sigma_pi import SigmaPiClassifier, SigmaPiRegressor
-from neurosil.algorithms.radial.pnn import PNNClassifier
+from neurosil.algorithms.radial.kernels import GRNNRegressor, PNNClassifier
+from neurosil.algorithms.radial.rbf import RBFClassifier, RBFRegressor
+from neurosil.algorithms.recurrent.bam import BAM
+from neurosil.algorithms.recurrent.hamming import Hamming
 from neurosil.algorithms.recurrent.hopfield import Hopfield
+from neurosil.algorithms.recurrent.pineda import PinedaClassifier, PinedaRegressor
+from neurosil.algorithms.recurrent.rcc import RCCClassifier, RCCRegressor
+from neurosil.algorithms.recurrent.realtime import ElmanClassifier, ElmanRegressor, RTRNClassifier, RTRNRegressor
 from neurosil.algorithms.rules.competitive import LVQClassifier
 from neurosil.algorithms.rules.local import Perceptron
 
 __all__ = [
-    "CascadeClassifier", "CascadeRegressor", "FunctionalLinkClassifier", "FunctionalLinkRegressor", "Hopfield",
-    "LVQClassifier", "MLPClassifier", "MLPRegressor", "Network", "PNNClassifier", "PaoExpansion", "Perceptron",
-    "SeparationClassifier", "SigmaPiClassifier", "SigmaPiRegressor",
-]  # fmt: skip
+    "BAM",
+    "CascadeClassifier",
+    "CascadeRegressor",
+    "ElmanClassifier",
+    "ElmanRegressor",
+    "FunctionalLinkClassifier",
+    "FunctionalLinkRegressor",
+    "GRNNRegressor",
+    "Hamming",
+    "Hopfield",
+    "LVQClassifier",
+    "MLPClassifier",
+    "MLPRegressor",
+    "Network",
+    "PNNClassifier",
+    "PaoExpansion",
+    "Perceptron",
+    "PinedaClassifier",
+    "PinedaRegressor",
+    "RBFClassifier",
+    "RBFRegressor",
+    "RCCClassifier",
+    "RCCRegressor",
+    "RTRNClassifier",
+    "RTRNRegressor",
+    "SeparationClassifier",
+    "SigmaPiClassifier",
+    "SigmaPiRegressor",
+]

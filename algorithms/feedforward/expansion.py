@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from neurosil.algorithms.feedforward.mlp import MLPClassifier, MLPRegressor
 from neurosil.algorithms.optimise import Method
 from neurosil.algorithms.settings import check_count, check_flag, check_positive
-from neurosil.algorithms.supervised import Classifier, Patterns, Regressor, Supervised
+from neurosil.algorithms.supervised import Classifier, Patterns, Regressor, Supervised, input_scaling_nodes
 from neurosil.core import ops
 from neurosil.core.errors import InputError
 from neurosil.core.records import Floats
@@ -116,9 +116,9 @@ class _FunctionalLink(Supervised):
         return self.layer_.network_(self.expansion_.transform(x))
 
     def _nodes(self, gain: Floats, shift: Floats) -> list[ops.Node]:
-        features = self.expansion_.nodes("unit")
-        unit = ops.Affine(name="unit", inputs=(ops.INPUT,), weights=np.diag(gain), bias=shift)
-        return [unit, *features, *self.layer_.network_.nodes(features[-1].name)]
+        scaling, source = input_scaling_nodes(gain, shift)
+        features = self.expansion_.nodes(source)
+        return [*scaling, *features, *self.layer_.network_.nodes(features[-1].name)]
 
 
 class FunctionalLinkClassifier(Classifier, _FunctionalLink):

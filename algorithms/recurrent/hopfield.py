@@ -1,17 +1,20 @@
 """The Hopfield associative memory."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import combinations, product
 from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.integrate import solve_ivp
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from neurosil.algorithms.recurrent.continuous import ContinuousNetwork
+from neurosil.algorithms.recurrent.storage import RULES, bipolar
 from neurosil.algorithms.settings import check_choice, check_count, check_flag, check_positive
 from neurosil.core import ops
 from neurosil.core.errors import InputError
@@ -22,7 +25,8 @@ from neurosil.core.passes import RECALL_DURATION, RECALL_GAIN, continuous_recall
 from neurosil.core.records import Floats, Ints
 
 MAX_NEURONS = 4096
-_MIXTURE_CANDIDATES = 8
+_MIXTURE_CANDIDATES, _MOST_ENUMERATED = 8, 20
+_HEBBIAN = ("hebb", "lecture")
 _sign = FUNCTIONS["sign"].apply
 
 
@@ -37,11 +41,28 @@ class Recall:
     states: Ints
     #: The stored pattern that the state came to rest on, or -1 where it matches no stored pattern.
     match: Ints
-    #: "stored", or why there is no match: "negative", "mixture", "other state", "cycle" or "step limit".
-    reason: list[str]
     nearest: Ints
     #: The Hamming distance to the nearest stored pattern.
     distance: Ints
+    #: Empty for a state that came to rest, which `classify` names if it is no pattern.
+    ending: NDArray[np.str_]
+    classify: Callable[[Ints], str] = field(default=lambda state: "other state", repr=False)
+
+    @classmethod
+    def of(cls, final: Floats, patterns: Ints, ending: NDArray[np.str_], *classify: Callable[[Ints], str]) -> Self:
+        distances = np.ceil((final.shape[1] - final @ patterns.T) / 2).astype(np.int64)
+        nearest, distance = distances.argmin(axis=1), distances.min(axis=1)
+        match = np.where((distance == 0) & (ending == ""), nearest, -1)
+        return cls(final.astype(np.int64), match, nearest, distance, ending, *classify)
+
+    @cached_property
+    def reason(self) -> list[str]:
+        """Each is "stored", or else: negative, mixture, other state, cycle, step limit, tie or too far."""
+        reasons, kinds = np.where(self.match >= 0, "stored", self.ending).tolist(), dict[bytes, str]()
+        for k in np.flatnonzero((self.match < 0) & (self.ending == "")):
+            key = self.states[k].tobytes()
+            reasons[k] = kinds[key] = kinds.get(key) or self.classify(self.states[k])
+        return reasons
 
     def verdict(self, probe: int) -> str:
         if self.match[probe] >= 0:
@@ -52,25 +73,27 @@ class Recall:
 class Hopfield(BaseEstimator):
     """Stores rows of +-1 (or 0/1) and restores them from damaged copies. With the patterns as the columns of X:
 
-    rule: "projection", W = X pinv(X), which holds correlated patterns; or "hebb", W = X X^T / N with a zero diagonal.
+    rule: "projection", W = X pinv(X), which holds correlated patterns; or "hebb", W = X X^T / N with a zero diagonal;
+        or another of `storage.RULES`. bias: learn one as the weights from an extra input that is always 1.
     zero_diagonal: clear the projection's diagonal too, which widens the basins.
     mode: "synchronous", y <- sgn(W y); "asynchronous", one neuron at a time, in an order that `random_state` draws
         once, so that hardware can follow it; or "continuous", tau du/dt = -u + W tanh(gain u) / |W| from u = probe,
         for `duration` time constants, where |W| is the spectral norm. A neuron whose field is zero keeps its state.
     max_sweeps: the limit of discrete recall.
 
-    Learned: `patterns_`, `weights_`, `order_`.
+    Learned: `patterns_`, `weights_`, `bias_`, `order_`.
     """
 
     def __init__(
         self,
-        rule: Literal["projection", "hebb"] = "projection",
+        rule: str = "projection",
         zero_diagonal: bool = False,
         mode: Literal["synchronous", "asynchronous", "continuous"] = "synchronous",
         max_sweeps: int = 32,
         gain: float = RECALL_GAIN,
         duration: float = RECALL_DURATION,
         random_state: int | None = 0,
+        bias: bool = False,
     ) -> None:
         self.rule = rule
         self.zero_diagonal = zero_diagonal
@@ -79,9 +102,10 @@ class Hopfield(BaseEstimator):
         self.gain = gain
         self.duration = duration
         self.random_state = random_state
+        self.bias = bias
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
-        check_choice("rule", self.rule, ("projection", "hebb"))
+        check_choice("rule", self.rule, RULES)
         check_choice("mode", self.mode, ("synchronous", "asynchronous", "continuous"))
         check_flag("zero_diagonal", self.zero_diagonal)
         check_count("max_sweeps", self.max_sweeps)
@@ -92,9 +116,11 @@ class Hopfield(BaseEstimator):
         if neurons > MAX_NEURONS:
             raise InputError(f"The patterns have {neurons:,} bits; the limit is {MAX_NEURONS:,}.")
         self.patterns_ = x.astype(np.int64)
-        self.weights_ = x.T @ x / neurons if self.rule == "hebb" else np.linalg.pinv(x) @ x
-        self.weights_[np.abs(self.weights_) < 1e-12] = 0  # the inverse's rounding dust would become real parts
-        if self.rule == "hebb" or self.zero_diagonal:
+        check_flag("bias", self.bias)
+        matrix = RULES[self.rule](np.column_stack([x, np.ones(len(x))]) if self.bias else x)
+        matrix[np.abs(matrix) < 1e-9] = 0  # rounding dust would become real parts
+        self.weights_, self.bias_ = matrix[:neurons, :neurons], matrix[:neurons, neurons:].sum(axis=1)
+        if self.zero_diagonal:
             np.fill_diagonal(self.weights_, 0)
         self.order_ = check_random_state(self.random_state).permutation(neurons)
         self._warn_of_overload(x)
@@ -103,7 +129,7 @@ class Hopfield(BaseEstimator):
     def _warn_of_overload(self, x: Floats) -> None:
         count, neurons = x.shape
         problem = ""
-        if self.rule == "projection":
+        if self.rule not in _HEBBIAN:
             if np.linalg.matrix_rank(x) == neurons:
                 problem = f"{count} patterns span all {neurons} dimensions, so the memory can correct nothing"
         elif count > 0.15 * neurons:
@@ -114,22 +140,23 @@ class Hopfield(BaseEstimator):
             warnings.warn(f"{problem}.", CapacityWarning, stacklevel=3)
 
     def energy(self, X: ArrayLike) -> Floats:
-        """E = -1/2 y^T W y of each row."""
+        """E = -1/2 y^T W y - b^T y of each row."""
         y = self._probes(X)
-        return np.asarray(-0.5 * ((y @ self.weights_) * y).sum(axis=1))
+        return np.asarray(-0.5 * ((y @ self.weights_) * y).sum(axis=1) - y @ self.bias_)
 
     def recall(self, X: ArrayLike) -> Recall:
         probes = self._probes(X)
         final, ending = self._relax(probes) if self.mode == "continuous" else self._iterate(probes)
-        states = final.astype(np.int64)
-        distances = (states.shape[1] - final @ self.patterns_.T).astype(np.int64) // 2
-        nearest, distance = distances.argmin(axis=1), distances.min(axis=1)
-        match = np.where((distance == 0) & (ending == ""), nearest, -1)
-        reason = [
-            "stored" if found >= 0 else str(end) or self._kind_of_false_memory(state)
-            for found, end, state in zip(match, ending, states, strict=True)
-        ]
-        return Recall(states, match, reason, nearest, distance)
+        return Recall.of(final, self.patterns_, ending, self._kind_of_false_memory)
+
+    def fixed_points(self) -> Recall:
+        """Every state that no neuron would change, with its kind: stored, negative, mixture or other state."""
+        check_is_fitted(self)
+        if (neurons := self.n_features_in_) > _MOST_ENUMERATED:
+            raise InputError(f"All states can be tried for at most {_MOST_ENUMERATED} neurons, not {neurons}.")
+        states = 2.0 * (np.arange(1 << neurons)[:, np.newaxis] >> np.arange(neurons) & 1) - 1
+        states = states[(states * _sign(states @ self.weights_.T + self.bias_) >= 0).all(axis=1)]
+        return Recall.of(states, self.patterns_, np.full(len(states), ""), self._kind_of_false_memory)
 
     def predict(self, X: ArrayLike) -> Ints:
         """The index of the pattern that each probe recalls, or -1 where it matches no stored pattern."""
@@ -142,8 +169,8 @@ class Hopfield(BaseEstimator):
     def _sweep(self, y: Floats) -> Floats:
         y = y.copy()
         for neurons in [slice(None)] if self.mode == "synchronous" else self.order_:
-            field = _sign(y @ self.weights_[neurons].T)
-            y[:, neurons] = np.where(field == 0, y[:, neurons], field)
+            signs = _sign(y @ self.weights_[neurons].T + self.bias_[neurons])
+            y[:, neurons] = np.where(signs == 0, y[:, neurons], signs)
         return y
 
     def _iterate(self, y: Floats) -> tuple[Floats, NDArray[np.str_]]:
@@ -163,17 +190,12 @@ class Hopfield(BaseEstimator):
                 break
         return y, ending
 
-    def _loop_weights(self) -> Floats:
-        return np.asarray(self.weights_ / (np.linalg.norm(self.weights_, 2) or 1.0))
+    def continuous_network(self) -> ContinuousNetwork:
+        scale = np.linalg.norm(self.weights_, 2) or 1.0
+        return ContinuousNetwork(self.weights_ / scale, self.bias_ / scale, self.gain)
 
     def _relax(self, probes: Floats) -> tuple[Floats, NDArray[np.str_]]:
-        weights = self._loop_weights()
-
-        def slope(_: float, u: Floats) -> Floats:
-            return np.asarray(np.tanh(self.gain * u.reshape(probes.shape)) @ weights.T).ravel() - u
-
-        end = solve_ivp(slope, (0, self.duration), probes.ravel(), t_eval=[self.duration], rtol=1e-7, atol=1e-9)
-        return _sign(end.y.reshape(probes.shape)), np.full(len(probes), "")
+        return _sign(self.continuous_network().trajectory(probes, [self.duration])[0]), np.full(len(probes), "")
 
     def _kind_of_false_memory(self, state: Ints) -> str:
         overlaps = self.patterns_ @ state
@@ -193,11 +215,13 @@ class Hopfield(BaseEstimator):
         check_is_fitted(self)
         neurons = self.n_features_in_
         if self.mode == "continuous":
-            return continuous_recall(self._loop_weights(), np.zeros(neurons), self.gain, self.duration)
-        # N times Hebb's weights are whole numbers with the same signs of the field, and keep their ties in fixed point.
-        weights = np.rint(neurons * self.weights_) if self.rule == "hebb" else self.weights_
+            network = self.continuous_network()
+            return continuous_recall(network.weights, network.bias, self.gain, self.duration)
+        weights, bias = self.weights_, self.bias_
+        if self.rule == "hebb":  # N times these are whole numbers with the same signs, and keep ties in fixed point
+            weights, bias = (np.rint((neurons + self.bias) * part) for part in (weights, bias))
         body = (
-            ops.Affine(name="field", inputs=("state",), weights=weights, bias=np.zeros(neurons)),
+            ops.Affine(name="field", inputs=("state",), weights=weights, bias=bias),
             ops.Map(name="signs", inputs=("field",), function="sign"),
         )
         order = self.order_ if self.mode == "asynchronous" else None
@@ -205,11 +229,3 @@ class Hopfield(BaseEstimator):
             name="state", inputs=(ops.INPUT,), body=body, limit=self.max_sweeps, order=order, hold_on_zero=True
         )
         return Graph(input_width=neurons, nodes=(loop,))
-
-
-def bipolar(patterns: NDArray[np.generic]) -> Floats:
-    """Rows of +-1 from rows of +-1 or of 0/1."""
-    if not (np.isin(patterns, (-1, 1)).all() or np.isin(patterns, (0, 1)).all()):
-        found = ", ".join(f"{value:g}" for value in np.unique(patterns)[:5].astype(float))
-        raise InputError(f"Patterns must hold only -1 and 1, or only 0 and 1, but these hold {found}.")
-    return np.where(patterns == 1, 1.0, -1.0)

@@ -6,8 +6,8 @@ from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import linprog
 
+from neurosil.algorithms.radial.layer import separable
 from neurosil.core.errors import InputError
 
 _MOST_POINTS = 16
@@ -18,12 +18,7 @@ def separable_labellings(points: ArrayLike) -> int:
     x = np.column_stack([np.ones(len(np.asarray(points))), points])
     if len(x) > _MOST_POINTS:
         raise InputError(f"Each labelling takes a linear program, so at most {_MOST_POINTS} points can be tried.")
-    labellings = product((1, -1), repeat=len(x))
-    solutions = (
-        linprog(np.zeros(x.shape[1]), -np.array(signs)[:, np.newaxis] * x, -np.ones(len(x)), bounds=(None, None))
-        for signs in labellings
-    )
-    return sum(solution.success for solution in solutions)
+    return sum(separable(x, signs) for signs in product((1, -1), repeat=len(x)))
 
 
 def neuron_vc_dimension(inputs: int) -> int:

@@ -16,7 +16,7 @@ from neurosil.core.graph import Graph
 from neurosil.core.progress import Progress
 from neurosil.core.records import Floats, first_problem
 from neurosil.files.netteach import apply_constraints, read_structure
-from neurosil.flows.options import NETWORKS, TrainOptions
+from neurosil.flows.options import NETWORKS, SEQUENCE_NETWORKS, TrainOptions
 
 _NETTEACH_FILES = ("structure", "constraints")
 
@@ -42,7 +42,11 @@ def _configured(options: TrainOptions, task: str, seed: int, inputs: int, output
     if task not in NETWORKS[name]:
         raise InputError(f"A {name} network cannot {task}. Choose another --network, or another --task.")
     estimator = getattr(algorithms, NETWORKS[name][task])()
-    known = [*estimator.get_params(), *(_NETTEACH_FILES if name == "mlp" else ())]
+    known = [
+        *estimator.get_params(),
+        *(_NETTEACH_FILES if name == "mlp" else ()),
+        *["ahead"] * (name in SEQUENCE_NETWORKS),
+    ]
     spelled = {_spelling(key): key for key in known}
     given = {**({} if options.hidden is None else {"hidden": options.hidden}), **options.settings}
     if unknown := [key for key in given if _spelling(key) not in spelled]:
@@ -52,6 +56,7 @@ def _configured(options: TrainOptions, task: str, seed: int, inputs: int, output
         spelled[_spelling(key)]: value for key, value in given.items()
     }
     structure, constraints = (settings.pop(key, None) for key in _NETTEACH_FILES)
+    settings.pop("ahead", None)  # the table has been shifted already
     estimator.set_params(**settings)
     if structure:
         estimator.network = read_structure(Path(structure))

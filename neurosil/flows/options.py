@@ -35,8 +35,18 @@ NETWORKS = {
     "lvq": {"classify": "LVQClassifier"},
     "cuts": {"classify": "SeparationClassifier"},
     "pnn": {"classify": "PNNClassifier"},
+    "grnn": {"regress": "GRNNRegressor"},
+    "rbf": {"classify": "RBFClassifier", "regress": "RBFRegressor"},
     "hopfield": {"recall": "Hopfield"},
+    "hamming": {"recall": "Hamming"},
+    "bam": {"recall": "BAM"},
+    "elman": {"classify": "ElmanClassifier", "regress": "ElmanRegressor"},
+    "rtrn": {"classify": "RTRNClassifier", "regress": "RTRNRegressor"},
+    "rcc": {"classify": "RCCClassifier", "regress": "RCCRegressor"},
+    "pineda": {"classify": "PinedaClassifier", "regress": "PinedaRegressor"},
 }
+#: These take the rows as steps in time.
+SEQUENCE_NETWORKS = ("elman", "rtrn", "rcc")
 
 
 class TrainOptions(Record):

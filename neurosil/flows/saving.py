@@ -11,6 +11,7 @@ from neurosil.core.evaluate import finite_rows
 from neurosil.core.graph import Graph
 from neurosil.core.interface import Classes, Interface, Memory, NumberColumn, Quantities, column_scaling
 from neurosil.core.model import Model
+from neurosil.core.passes import INPUT_SCALING, without_input_scaling
 from neurosil.core.records import Floats
 from neurosil.files.output import write_model
 from neurosil.files.patterns import squarest
@@ -27,7 +28,12 @@ def save(network: Any, out: File, rows: ArrayLike | None = None) -> Model:
     graph: Graph = network.to_graph()
     x = np.zeros((0, graph.input_width)) if rows is None else finite_rows(rows, graph.input_width)
     offsets, scales = np.zeros(graph.input_width), np.ones(graph.input_width)
-    if len(x) and all(isinstance(node, ops.Affine) for node in graph.readers(ops.INPUT)):
+    if hasattr(network, "patterns_"):
+        x = x[:0]  # a memory's bits are never scaled
+    elif graph.nodes[0].name == INPUT_SCALING:
+        graph, gains, shifts = without_input_scaling(graph)
+        offsets, scales = -shifts / gains, 1 / gains
+    elif len(x) and all(isinstance(node, ops.Affine) for node in graph.readers(ops.INPUT)):
         offsets, scales = column_scaling(x)
         graph = Graph(
             input_width=graph.input_width, nodes=tuple(_on_scaled_input(node, offsets, scales) for node in graph.nodes)
@@ -50,7 +56,8 @@ def _on_scaled_input(node: ops.Node, offsets: Floats, scales: Floats) -> ops.Nod
 
 
 def _interface(network: Any, graph: Graph, offsets: Floats, scales: Floats, fills: Floats) -> Interface:
-    if hasattr(network, "patterns_"):
+    # A Hamming network with outputs of its own is no memory of its inputs. It is saved as a map to numbers.
+    if hasattr(network, "patterns_") and getattr(network, "outputs_", network.patterns_) is network.patterns_:
         labels = tuple(str(k + 1) for k in range(len(network.patterns_)))
         return Memory(patterns=network.patterns_, labels=labels, shape=squarest(graph.input_width))
     named = hasattr(network, "feature_names_in_")

@@ -1,12 +1,14 @@
 """`train`: from a file to a saved model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from neurosil.algorithms.settings import check_count
 from neurosil.core.errors import InputError
 from neurosil.core.evaluate import answer
 from neurosil.core.interface import Classes, Column, Memory, NumberColumn, Quantities, column_scaling
@@ -20,7 +22,7 @@ from neurosil.files.patterns import read_patterns
 from neurosil.files.table import Table
 from neurosil.flows.dataset import Dataset, Indices, Part, memory_dataset, require_rows, split, table_part
 from neurosil.flows.estimators import fit_graph, keeps_units
-from neurosil.flows.options import NETWORKS, DataOptions, File, TrainOptions, checked, share_out
+from neurosil.flows.options import NETWORKS, SEQUENCE_NETWORKS, DataOptions, File, TrainOptions, checked, share_out
 from neurosil.flows.scores import METRICS, score
 from neurosil.results import FloatResult, Trained
 
@@ -54,13 +56,17 @@ def fit(
     if "recall" in NETWORKS[options.network]:
         return _fit_memory(path, options, data, progress)
     table = read_data(path, progress)
+    test_table = read_data(data.test, progress) if data.test else None
+    if options.network in SEQUENCE_NETWORKS:
+        options, table, test_table = _looking_ahead(options, table, test_table, progress)
     interface, parts = _describe(table, options, data, progress, needs_test=needs_test)
-    rows = table_part(interface, table, progress)
-    train_part, validation, test = (rows.take(part) for part in parts)
-    if data.test:
-        test = table_part(interface, read_data(data.test, progress), progress)
-        if test.truth is None:
+
+    def encoded(interface: Classes | Quantities, progress: Progress) -> Dataset:
+        rows = table_part(interface, table, progress)
+        train_part, validation, test = (rows.take(part) for part in parts)
+        if test_table and (test := table_part(interface, test_table, progress)).truth is None:
             raise InputError(f"{data.test} lacks the target column, so it cannot be scored.")
+        return Dataset.of(train_part, validation, test)
 
     def patterns(part: Part) -> tuple[Floats, Floats]:
         assert part.truth is not None
@@ -68,23 +74,47 @@ def fit(
             return part.inputs, part.truth
         return part.inputs, (part.truth - [t.offset for t in interface.targets]) / [t.scale for t in interface.targets]
 
-    model = Model(
-        network=options.network,
-        graph=fit_graph(options, interface.task, data.seed, progress, *patterns(train_part), patterns(validation)),
-        interface=interface,
-        train_rows=train_part.hashes(),
-        validation_rows=validation.hashes(),
+    dataset = encoded(interface, progress)
+    graph = fit_graph(
+        options, interface.task, data.seed, progress, *patterns(dataset.train), patterns(dataset.validation)
     )
-    return model, Dataset.of(train_part, validation, test)
+    graph, rescaled = interface.absorbing(graph)
+    if rescaled is not interface:
+        dataset = encoded(rescaled, SILENT)
+    seen = {"train_rows": dataset.train.hashes(), "validation_rows": dataset.validation.hashes()}
+    return Model(network=options.network, graph=graph, interface=rescaled, **seen), dataset
 
 
-def _choose_columns(table: Table, options: TrainOptions) -> tuple[list[int], list[int]]:
+def _looking_ahead(
+    options: TrainOptions, table: Table, test: Table | None, progress: Progress
+) -> tuple[TrainOptions, Table, Table | None]:
+    """With the setting `ahead`, the targets are inputs too, and are learned from so many rows later.
+
+    It is 1 by default for a series on its own, which has no other numbers to learn from.
+    """
+    inputs, targets = _choose_columns(table, options, may_be_empty=True)
+    ahead = options.settings.get("ahead", int(not any(map(table.is_numeric, inputs))))
+    check_count("ahead", ahead, least=0)
+    if not ahead:
+        return options, table, test
+    names = [table.names[k] for k in targets]
+    later = [f"{name} +{ahead}" for name in names]
+    progress.note(f"Forecasting {', '.join(map(repr, names))} {ahead} row(s) ahead.")
+
+    def shifted(old: Table) -> Table:
+        columns = [[*old.columns[old.find(name)][ahead:], *[""] * min(ahead, len(old.lines))] for name in names]
+        return replace(old, names=[*old.names, *later], columns=[*old.columns, *columns], targets=())
+
+    return options.model_copy(update={"target": tuple(later)}), shifted(table), test and shifted(test)
+
+
+def _choose_columns(table: Table, options: TrainOptions, *, may_be_empty: bool = False) -> tuple[list[int], list[int]]:
     """The candidates for inputs, and the targets."""
     ignored = table.find_all(options.ignore)
     usable = [k for k in range(len(table.names)) if k not in ignored]
     targets = table.find_all(options.target) or [k for k in table.targets if k in usable] or usable[-1:]
     inputs = [k for k in usable if k not in targets and k not in table.targets]
-    if not inputs:
+    if not (inputs or may_be_empty):
         raise InputError(f"{table.path} has no column left for inputs. For patterns, give --network hopfield.")
     for k in (k for k in usable if len(table.matching(table.names[k])) > 1):
         raise InputError(f"{table.path} has more than one column named {table.names[k]!r}. Rename them.")
@@ -92,7 +122,14 @@ def _choose_columns(table: Table, options: TrainOptions) -> tuple[list[int], lis
 
 
 def _split_rows(
-    table: Table, rows: Indices, strata: NDArray[Any], data: DataOptions, *, needs_test: bool, progress: Progress
+    table: Table,
+    rows: Indices,
+    strata: NDArray[Any],
+    data: DataOptions,
+    *,
+    needs_test: bool,
+    in_order: bool,
+    progress: Progress,
 ) -> Sequence[Indices]:
     """Indices into `rows`. A file's own split stands, unless it leaves a comparison with nothing to test on."""
     if table.parts and (data.test or not needs_test or "test" in table.parts):
@@ -103,6 +140,9 @@ def _split_rows(
     else:
         require_rows(table.path, len(rows))
         parts = list(split(strata, data.seed, with_test=data.test is None))
+        if in_order:
+            parts = np.split(np.arange(len(rows)), np.cumsum([len(part) for part in parts[:2]]))
+            progress.note("The rows are steps in time, so the test rows are the last. Each part starts from rest.")
     if len(np.unique(strata[parts[0]])) < len(np.unique(strata)):
         raise InputError(f"{table.path} has too few training rows: some class or target has none.")
     return parts
@@ -118,6 +158,8 @@ def _describe(
     if not len(rows):
         raise InputError(f"{table.path} has no row with a value for {names[0]!r}.")
     own_task = None if options.target else table.task
+    tasks = list(NETWORKS[options.network])
+    own_task = own_task or ("regress" if tasks == ["regress"] and table.is_numeric(targets[0]) else None)
     task = options.task or own_task or ("regress" if len(targets) > 1 else columns.infer_task(table, targets[0]))
     if task == "classify":
         if len(targets) > 1:
@@ -134,7 +176,15 @@ def _describe(
         if not np.ptp(values, axis=0).any():
             raise InputError(f"The target {names[0]!r} has one value only, so there is nothing to learn.")
         progress.note(f"Task: regress {', '.join(map(repr, names))}.")
-    parts = _split_rows(table, rows, strata, data, needs_test=needs_test, progress=progress)
+    parts = _split_rows(
+        table,
+        rows,
+        strata,
+        data,
+        needs_test=needs_test,
+        in_order=options.network in SEQUENCE_NETWORKS,
+        progress=progress,
+    )
 
     def in_units(column: Any) -> Any:
         unscaled = keeps_units(options) and isinstance(column, NumberColumn)

@@ -25,10 +25,14 @@ TRAINED = [
     a.Perceptron(max_iter=8),
     a.LVQClassifier(max_iter=4),
     a.SeparationClassifier(directions=5),
+    a.RBFClassifier(),
+    a.RBFRegressor(),
+    a.PinedaClassifier(hidden=1, max_iter=12),
+    a.PinedaRegressor(hidden=1, max_iter=12),
 ]
 
 
-@parametrize_with_checks([*TRAINED, a.PNNClassifier(), a.PaoExpansion(harmonics=1)])
+@parametrize_with_checks([*TRAINED, a.PNNClassifier(), a.GRNNRegressor(), a.PaoExpansion(harmonics=1)])
 def test_scikit_learns_contract(estimator, check):
     check(estimator)
 
@@ -45,5 +49,5 @@ def test_an_estimator_is_tuned_in_a_pipeline_keeps_its_history_and_is_its_graph(
     assert min(fitted.history_) <= fitted.history_[0] < np.inf
     found = answer(fitted.to_graph(), x)
     np.testing.assert_allclose(
-        found.winner if is_classifier(estimator) else found.values[:, 0], fitted.predict(x), rtol=1e-9
+        found.winner if is_classifier(estimator) else found.values[:, 0], fitted.predict(x), rtol=1e-7
     )

@@ -45,6 +45,18 @@ EXPERIMENTS = {
     "exp-4.3.2-regeneration": [],
     "exp-4.4.2-wiener": [],
     "exp-4.5.2-load": [],
+    "exp-5.1-regularisation": [],
+    "exp-5.2-basis-shapes": [],
+    "exp-5.3.3-rbf-vs-hrbf": [],
+    "exp-5.3.5-grow-prune": [],
+    "exp-5.4-rbf-vs-mlp": ["time"],  # no test is timed
+    "exp-6.1-phase-portrait": [],
+    "exp-6.2.1-capacity": [],
+    "exp-6.2.3-digits": [],
+    "exp-6.3-connections": [],
+    "exp-6.4.2-bam": [],
+    "exp-6.4.3-tank": [],
+    "exp-6.7-adjoint": [],
 }
 
 

@@ -9,7 +9,6 @@ from neurosil import InputError
 from neurosil.files.formats import read_data
 from neurosil.files.netteach import apply_constraints, read_structure
 from neurosil.files.series import read_hourly
-from neurosil.flows.options import NETWORKS
 
 from support import shared, sklearn_csv
 
@@ -133,7 +132,7 @@ def test_a_cascade_learns_the_two_spirals_from_their_file(tmp_path):
 
 
 @pytest.mark.needs("iverilog", "ngspice")
-@pytest.mark.parametrize("network", [name for name in NETWORKS if name not in ("mlp", "pnn", "hopfield")])
+@pytest.mark.parametrize("network", ["cascade", "functional-link", "sigma-pi", "perceptron", "lvq", "cuts"])
 def test_each_network_trains_saves_and_reaches_the_hardware_that_it_has(tmp_path, network):
     data, model = sklearn_csv(tmp_path / "iris.csv", load_iris), tmp_path / "m.npz"
     assert neurosil.train(data, model, network=network).float.score > 0.8
