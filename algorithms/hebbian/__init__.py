@@ -1,0 +1,1 @@
+"""Self-organising Hebbian networks: principal components and blind source separation."""
