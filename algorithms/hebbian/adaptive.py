@@ -20,11 +20,11 @@ Fit: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
 _TERMS = 5
 # Keeps the fit finite for a signal of two or three levels, on which the functions coincide.
 _RIDGE = 1 + np.diag([0, 1e-4, 1e-3, 1e-3, 1e-3])
+_FLOOR = 1e-12 * np.eye(_TERMS)  # and for a silent one
 _LONGEST_TURN = 0.4
 _ROUGH_SAMPLES_PER_OUTPUT, _ROUGH_STEPS = 500, 40
 _VALUES_IN_CACHE = 1 << 15
-_ANGLES = np.linspace(0, np.pi / 2, 16, endpoint=False)
-_TRIAL_TURNS = np.moveaxis([[np.cos(_ANGLES), np.sin(_ANGLES)], [-np.sin(_ANGLES), np.cos(_ANGLES)]], 2, 0)
+_TRIAL_TURNS = np.array([[[np.cos(a), np.sin(a)], [-np.sin(a), np.cos(a)]] for a in np.arange(16) * np.pi / 32])
 
 
 def spread_sample(y: Floats, count: int) -> Floats:
@@ -58,7 +58,7 @@ class Scores:
     def of(cls, y: Floats) -> Self:
         (n, samples), size = y.shape, max(_VALUES_IN_CACHE // len(y), 512)
         # tanh must bend where the bulk of the samples lie, which for spiky signals is far inside their deviation.
-        steepness = 1.6 * samples / np.abs(y).sum(axis=1)
+        steepness = 1.6 * samples / (np.abs(y).sum(axis=1) + 1e-6)
         gram, cross = np.zeros((n, _TERMS, _TERMS)), np.zeros((n * _TERMS, n))
         for first in range(0, samples, size):
             terms = _terms(part := y[:, first : first + size], steepness)
@@ -69,7 +69,7 @@ class Scores:
         slopes[:, 1], slopes[:, 2] = 1, 3 * gram[:, 1, 1]
         slopes[:, 3] = steepness * (1 - gram[:, 3, 3])
         slopes[:, 4] = 2 * steepness * (gram[:, 0, 3] - gram[:, 3, 4])
-        coefficients = np.linalg.solve(gram * _RIDGE, slopes[..., np.newaxis])[..., 0]
+        coefficients = np.linalg.solve(gram * _RIDGE + _FLOOR, slopes[..., np.newaxis])[..., 0]
         products = (coefficients[:, np.newaxis] @ cross.reshape(n, _TERMS, n))[:, 0] / samples
         contrast = np.maximum(np.vecdot(coefficients, slopes) - products.diagonal(), 1e-6)
         return cls(steepness, coefficients, contrast, products)
@@ -112,7 +112,7 @@ def rotate(z: Floats, start: Floats, scores: Fit, max_iter: int, tol: float) -> 
         result.history.append(float(np.abs(turn).max()))
         turn *= _LONGEST_TURN / max(result.history[-1], _LONGEST_TURN)
         # Cayley's form of the step keeps W orthogonal, so the rule's whitening term stays zero.
-        result.weights = np.linalg.solve(identity - turn / 2, (identity + turn / 2) @ result.weights)
+        result.weights = np.asarray(np.linalg.solve(identity - turn / 2, (identity + turn / 2) @ result.weights))
         if (np.abs(turn) <= np.maximum(tol, 0.3 / np.sqrt(samples * stiffness))).all():
             result.reason = "converged"
             break
@@ -136,6 +136,20 @@ def escaping(descend: Callable[[Floats], Result], z: Floats, start: Floats) -> R
             break
         best = replace(other, history=best.history + other.history)
     return best
+
+
+def unresolved_pair(unmixing: Floats, x: Floats, mean: Floats) -> list[int] | None:
+    """The two most Gaussian outputs, if chance could have set the angle between them. x has one row per sample.
+
+    The angle's variance is 1 / (samples * the sum of their contrasts). For true Gaussians that product is seldom 30.
+    """
+    for part in (spread_sample(x.T, 2000), x.T):
+        y = unmixing @ (part - mean[:, np.newaxis])
+        contrast = Scores.of(y / (y.std(axis=1, keepdims=True) + 1e-12)).contrast
+        pair = np.argsort(contrast)[:2]
+        if len(pair) < 2 or contrast[pair].sum() * y.shape[1] > 30:
+            return None
+    return sorted(pair.tolist())
 
 
 def nearest_rotation(matrix: Floats) -> Floats:

@@ -112,7 +112,7 @@ class Separator:
         """
         check_positive("period_s", period_s)
         inputs = checked_rows(x)[..., np.newaxis]
-        n, times = inputs.shape[-2], period_s * np.arange(len(inputs))
+        n, times = inputs.shape[-2], np.arange(len(inputs), dtype=np.float64) * period_s
         first = w = np.broadcast_to(self._start(start, n), (*inputs.shape[1:-1], n))
         weights, outputs = np.empty((len(inputs) + 1, *w.shape)), np.empty(inputs.shape)
         means, lifetime = self._means(inputs[0]), np.full(w.shape[:-2], len(weights))

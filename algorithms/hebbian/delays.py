@@ -113,7 +113,7 @@ class DelayedSeparator:
         w = np.zeros((self.delays + 1, n, n)) if start is None else np.asarray(start, float)
         if w.shape != (self.delays + 1, n, n):
             raise InputError(f"The starting taps must have the shape {(self.delays + 1, n, n)}, not {w.shape}.")
-        times, reach, identity = step_s * np.arange(count), self.delays * stride, np.eye(n)
+        times, reach, identity = np.arange(count, dtype=np.float64) * step_s, self.delays * stride, np.eye(n)
         rates = (step_s * self.rate(times))[:, np.newaxis, np.newaxis] * (self.gain * (1 - identity))
         y, weights = np.zeros((reach + count, n)), np.empty((count, *w.shape))
 

@@ -58,7 +58,7 @@ def independence(outputs: Floats) -> float:
 
 def feedforward_of(recurrent: Floats) -> Floats:
     """(I + Wr)^-1: the matrix by which the settled loop y = x - Wr y multiplies x."""
-    return np.linalg.inv(np.eye(recurrent.shape[-1]) + recurrent)
+    return np.asarray(np.linalg.inv(np.eye(recurrent.shape[-1]) + recurrent))
 
 
 def recurrent_of(feedforward: Floats) -> Floats:
@@ -77,13 +77,13 @@ def output_sensitivity(w: Floats, x: Floats) -> Floats:
     return -np.multiply.outer(q, q @ x)
 
 
-def loop_settles(w: Floats, *, clocked: bool = False) -> Floats:
-    """Whether real summers reach (I + W)^-1 x.
+def loop_settles(w: Floats, *, clocked: bool = False) -> bool:
+    """Whether real summers reach (I + W)^-1 x, for every one of the matrices given.
 
     Lagging ones do if all eigenvalues of I + W have positive real parts; clocked ones need all of W's under 1 in size.
     """
     values = np.linalg.eigvals(w)
-    return (np.abs(values) < 1 if clocked else values.real > -1).all(axis=-1)
+    return bool((np.abs(values) < 1 if clocked else values.real > -1).all())
 
 
 def lagging_loop(w: Floats, x: Floats, time_constants: float) -> Floats:

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from neurosil.algorithms.hebbian.adaptive import (
     nearest_rotation,
     rotate,
     rough_rotation,
+    unresolved_pair,
 )
 from neurosil.algorithms.hebbian.laws import LAWS, SHAPES, Law
 from neurosil.algorithms.hebbian.linear import LinearTransformer, check_components
@@ -28,6 +30,10 @@ from neurosil.core.errors import InputError
 from neurosil.core.records import Floats
 
 MAX_CHANNELS = 256
+
+
+class GaussianSourcesWarning(UserWarning):
+    """Every rotation of two Gaussian signals is as independent as any other, so no score shows that they are mixed."""
 
 
 @dataclass(eq=False, repr=False)
@@ -62,7 +68,7 @@ class BlindSeparation(LinearTransformer):
         self._check(x)
         if (x[0] == x[-1]).all() and (x == x[0]).all():
             raise InputError("Every channel is constant, so there is nothing to separate.")
-        self._learn(x, None)
+        self._learn(x, going_on=False)
         if self.n_components and len(self.components_) < self.n_components:
             raise InputError(
                 f"n_components is {self.n_components}, but only {len(self.components_)} of the channels are linearly "
@@ -75,6 +81,13 @@ class BlindSeparation(LinearTransformer):
                 ConvergenceWarning,
                 stacklevel=2,
             )
+        elif pair := unresolved_pair(self.components_, x, self.mean_):
+            warnings.warn(
+                f"Outputs {pair[0] + 1} and {pair[1] + 1} may still be mixtures: they are too close to Gaussian for "
+                f"{len(x)} rows to tell them apart.",
+                GaussianSourcesWarning,
+                stacklevel=2,
+            )
         return self
 
     def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
@@ -85,9 +98,8 @@ class BlindSeparation(LinearTransformer):
         first = not hasattr(self, "components_")
         x = self._rows(X, reset=first)
         self._check(x)
-        if first:
-            return self._learn(x, None)
-        return self._learn(np.vstack([self._latest, x])[-max(self.memory, len(x)) :], self.components_)
+        rows = x if first else np.vstack([self._latest, x])[-max(self.memory, len(x)) :]
+        return self._learn(rows, going_on=not first)
 
     def score(self, X: ArrayLike, y: object = None) -> float:
         """The outputs' `mixing.independence`, from 0 to 1."""
@@ -106,44 +118,42 @@ class BlindSeparation(LinearTransformer):
         if x.shape[1] > MAX_CHANNELS:
             raise InputError(f"BlindSeparation takes at most {MAX_CHANNELS} channels, not {x.shape[1]}.")
 
-    def _learn(self, x: Floats, before: Floats | None) -> Self:
+    def _learn(self, x: Floats, *, going_on: bool) -> Self:
         self._latest = x[-self.memory :].copy()
         with one_thread():
             white = White.of(x, self.n_components)
             n = len(white.signals)
-            if before is not None and n < len(before):
+            if going_on and n < len(self.components_):
                 # A pause in a stream teaches nothing, and must not undo what was learned.
                 return self
-            going_on = before is not None and n == len(before)
-            result = self._separate(white.signals, before @ white.back if going_on else None)
+            going_on = going_on and n == len(self.components_)
+            start = self.components_ @ white.back if going_on else generator(self.random_state).normal(size=(n, n))
+            result = self._separate(white.signals, nearest_rotation(start))
         w = result.weights / np.linalg.norm(result.weights, axis=1, keepdims=True)
         mixing = white.back @ np.linalg.inv(w)
-        order, signs = (np.arange(n), np.ones(n)) if going_on else _by_channel(mixing / white.scale[:, np.newaxis])
+        # Each source goes to the former output, or else the channel, in which it is strongest.
+        heard = self.components_ @ mixing if going_on else mixing / white.scale[:, np.newaxis]
+        places, order = linear_sum_assignment(np.square(heard), maximize=True)
+        signs = np.where(heard[places, order] < 0, -1.0, 1.0)
         self.components_, self.mixing_ = signs[:, np.newaxis] * (w @ white.forth)[order], signs * mixing[:, order]
         self.mean_, self.scale_ = white.mean, white.scale
         self.history_, self.stop_reason_, self.n_iter_ = result.history, result.reason, len(result.history)
         return self
 
-    def _separate(self, z: Floats, before: Floats | None) -> Result:
-        """From the unmixing matrix `before` of the white signals z, or else from a random one."""
+    def _separate(self, z: Floats, start: Floats) -> Result:
         if len(z) == 1:
-            return Result(np.ones((1, 1)) if before is None else before, 0.0, "converged", [0.0])
-        start = nearest_rotation(
-            generator(self.random_state).normal(size=(len(z), len(z))) if before is None else before
-        )
+            return Result(start, 0.0, "converged", [0.0])
         if self.rule != "auto":
             law = LAWS[self.rule]() if self.f == "auto" else LAWS[self.rule](self.f, self.g)
             return escaping(lambda w: _follow(law, z, w, self.max_iter, self.tol, fitted=self.f == "auto"), z, start)
         # Single precision resolves far finer angles than any number of samples does, in half the time.
         z = z.astype(np.float32)
-        start = rough_rotation(z, start) if before is None else start
-        return escaping(lambda w: rotate(z, w, fitted_scores, self.max_iter, self.tol), z, start)
+        return escaping(lambda w: rotate(z, w, fitted_scores, self.max_iter, self.tol), z, rough_rotation(z, start))
 
 
-def _by_channel(mixing: Floats) -> tuple[Floats, Floats]:
-    """The order and signs that put each source where it is strongest."""
-    channels, order = linear_sum_assignment(np.square(mixing), maximize=True)
-    return order, np.where(mixing[channels, order] < 0, -1.0, 1.0)
+def _fitted_f(deviation: Floats, y: Floats) -> Floats:
+    """<f(y) y> is the output's variance, so the laws that level their outputs bring it to 1."""
+    return Scores.of(y / deviation).evened(y / deviation) * deviation
 
 
 def _follow(law: Law, z: Floats, turn: Floats, max_iter: int, tol: float, *, fitted: bool) -> Result:
@@ -154,8 +164,7 @@ def _follow(law: Law, z: Floats, turn: Floats, max_iter: int, tol: float, *, fit
         y = result.weights @ z
         if fitted:
             deviation = np.linalg.norm(result.weights, axis=1, keepdims=True)
-            f = Scores.of(y / deviation).evened(y / deviation) * deviation
-            law = replace(law, f=lambda _, f=f: f, g="linear")
+            law = replace(law, f=partial(_fitted_f, deviation), g="linear")
         slope = law.slope(w, y)
         result.history.append(float(np.abs(slope).max()))
         if result.history[-1] <= tol / 10:
