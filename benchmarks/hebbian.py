@@ -19,7 +19,7 @@ from sklearn.feature_extraction.image import extract_patches_2d
 from threadpoolctl import threadpool_limits
 
 from neurosil.algorithms import BlindSeparation, HebbianPCA
-from neurosil.algorithms.hebbian.circuit import Schedule, Separator
+from neurosil.algorithms.hebbian.circuit import DivergenceError, Schedule, Separator
 from neurosil.algorithms.hebbian.laws import LAWS
 from neurosil.algorithms.hebbian.mixing import matched_correlations, performance_index
 from neurosil.core.errors import InputError
@@ -91,16 +91,19 @@ def stiff_index(name: str, ratio: float, rate: float) -> float:
         run = circuit.continuous(lambda t: mixing @ three_waves(t), [0, 1.2], rtol=1e-4, max_evaluations=600_000)
     except InputError as error:
         print(f"  {error}")
-        return np.inf
+        return np.inf if isinstance(error, DivergenceError) else np.nan
     return float(performance_index(law.unmixing(run.final_weights), mixing, np.sqrt([1 / 2, 1, 1 / 3])))
 
 
 def stiff_sweep() -> None:
     for name in ("herault-jutten", "cichocki-recurrent", "cichocki-moszczynski"):
         for ratio in RATIOS:
-            separated = any(stiff_index(name, ratio, rate) < SEPARATED for rate in (20, 100))
-            print(f"{name} at a ratio of {ratio:g}: {'separates' if separated else 'fails'}", flush=True)
-            if not separated:
+            for rate in (20, 100):
+                index = stiff_index(name, ratio, rate)
+                print(f"{name}, ratio {ratio:g}, rate {rate}/s: performance index {index:.3f}", flush=True)
+                if index < SEPARATED:
+                    break
+            else:
                 break
 
 

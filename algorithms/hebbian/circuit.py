@@ -185,7 +185,7 @@ class Separator:
         with np.errstate(all="ignore"):
             solution = solve_ivp(slope, times[[0, -1]], state, method, times, rtol=rtol, atol=rtol * 1e-3)
         if not solution.success:
-            raise DivergenceError(max(solution.t, default=times[0]))
+            raise InputError(f"The solver gave up, as it does when a loop is close to singular: {solution.message}")
         weights = np.clip(solution.y[: n * n].T.reshape(-1, n, n), -self.rail, self.rail)
         unmixing = self.law.unmixing(weights)
         outputs = np.array([b @ columns(time_s)[:, 0] for b, time_s in zip(unmixing, times, strict=True)])

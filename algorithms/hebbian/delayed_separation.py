@@ -11,9 +11,9 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from neurosil.algorithms.hebbian.adaptive import Scores
 from neurosil.algorithms.hebbian.delays import is_stable, mix, solved_taps, unmix
 from neurosil.algorithms.hebbian.mixing import dependence
+from neurosil.algorithms.hebbian.scores import Scores
 from neurosil.algorithms.settings import check_count, check_positive
 from neurosil.algorithms.supervised import input_scaling_nodes, one_thread
 from neurosil.core import ops
@@ -52,6 +52,8 @@ class DelayedSeparation(BaseEstimator):
             raise InputError(f"{x.shape[1]} channels times {self.delays} delays is over the limit of {MAX_STATES}.")
         if len(constant := np.flatnonzero(np.ptp(x, axis=0) == 0)):
             raise InputError(f"Channel {constant[0] + 1} is constant, so it has no source of its own.")
+        if np.linalg.eigvalsh(np.corrcoef(x.T))[0] < 1e-12:
+            raise InputError("A channel is a copy or a sum of others, so it has no source of its own.")
         self.mean_, self.scale_ = x.mean(axis=0), x.std(axis=0)
         with one_thread():
             self._learn((x - self.mean_) / self.scale_)

@@ -1,6 +1,7 @@
 """Blind separation of instantaneous mixtures, for signals of any scale, offset and distribution."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -11,18 +12,18 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.exceptions import ConvergenceWarning
 
 from neurosil.algorithms.hebbian.adaptive import (
-    Scores,
     escaping,
-    fitted_scores,
     nearest_rotation,
-    rotate,
+    refine,
     rough_rotation,
+    unit_rows,
     unresolved_pair,
 )
 from neurosil.algorithms.hebbian.laws import LAWS, SHAPES, Law
 from neurosil.algorithms.hebbian.linear import LinearTransformer, check_components
 from neurosil.algorithms.hebbian.mixing import independence
-from neurosil.algorithms.hebbian.whitening import White
+from neurosil.algorithms.hebbian.scores import Scores
+from neurosil.algorithms.hebbian.whitening import White, tamed
 from neurosil.algorithms.optimise import Result
 from neurosil.algorithms.settings import check_choice, check_count, check_positive
 from neurosil.algorithms.supervised import generator, one_thread
@@ -40,12 +41,13 @@ class GaussianSourcesWarning(UserWarning):
 class BlindSeparation(LinearTransformer):
     """Finds independent sources s from mixtures x = A s + offset, one column per channel. At most one may be Gaussian.
 
-    The inputs are whitened, and then a learning law follows its mean over the rows, so their order does not matter.
+    The inputs are whitened, and then a learning law follows its mean over the rows, which may come in any order.
     Each output has zero mean and unit variance on the training rows. Outputs come in the order of the channels that
     they are strongest in, with the sign that they have there.
 
     n_components: sources. None is as many as there are linearly independent channels.
-    rule: "auto" is Cardoso's with a rate for each pair of outputs (`adaptive.rotate`); or a name in `laws.LAWS`.
+    rule: a name in `laws.LAWS`; or "auto", which is Cardoso's law and then the natural gradient, both at Newton's
+        rates for each pair of outputs.
     f, g: "auto" fits f to each output and takes g(y) = y. A named rule also takes names in `laws.SHAPES`.
     max_iter, tol: the most steps, and the change that counts as rest.
     memory: `partial_fit` learns from this many of the latest rows, and so follows a mixture that drifts.
@@ -128,8 +130,8 @@ class BlindSeparation(LinearTransformer):
                 return self
             going_on = going_on and n == len(self.components_)
             start = self.components_ @ white.back if going_on else generator(self.random_state).normal(size=(n, n))
-            result = self._separate(white.signals, nearest_rotation(start))
-        w = result.weights / np.linalg.norm(result.weights, axis=1, keepdims=True)
+            result = self._separate(white.signals, start)
+        w = unit_rows(result.weights)
         mixing = white.back @ np.linalg.inv(w)
         # Each source goes to the former output, or else the channel, in which it is strongest.
         heard = self.components_ @ mixing if going_on else mixing / white.scale[:, np.newaxis]
@@ -143,12 +145,27 @@ class BlindSeparation(LinearTransformer):
     def _separate(self, z: Floats, start: Floats) -> Result:
         if len(z) == 1:
             return Result(start, 0.0, "converged", [0.0])
-        if self.rule != "auto":
-            law = LAWS[self.rule]() if self.f == "auto" else LAWS[self.rule](self.f, self.g)
-            return escaping(lambda w: _follow(law, z, w, self.max_iter, self.tol, fitted=self.f == "auto"), z, start)
-        # Single precision resolves far finer angles than any number of samples does, in half the time.
-        z = z.astype(np.float32)
-        return escaping(lambda w: rotate(z, w, fitted_scores, self.max_iter, self.tol), z, rough_rotation(z, start))
+        calm, taming = tamed(z)
+        untaming = np.linalg.inv(taming)
+        start = nearest_rotation(start @ untaming)
+        result = escaping(self._descent(calm), calm, rough_rotation(calm, start) if self.rule == "auto" else start)
+        if calm is z:
+            return result
+        # Wild samples that belong to a source show best how to keep it out of the other outputs, but heeding a glitch
+        # mixes the sources. So an output heeds them only where that barely changes it on the other samples.
+        w = unit_rows(result.weights @ taming)
+        order = np.argsort(-np.abs(w @ z).max(axis=1))
+        heeding = self._descent(z)(np.linalg.qr(w[order].T)[0].T).weights
+        likeness = np.abs(unit_rows(result.weights) @ unit_rows(heeding @ untaming).T)
+        rows, twins = linear_sum_assignment(likeness, maximize=True)
+        return replace(result, weights=np.where(likeness[rows, twins, np.newaxis] > 0.998, heeding[twins], w))
+
+    def _descent(self, z: Floats) -> Callable[[Floats], Result]:
+        if self.rule == "auto":
+            # Single precision resolves far finer angles than any number of samples does, in half the time.
+            return partial(refine, z.astype(np.float32), max_iter=self.max_iter, tol=self.tol)
+        law = LAWS[self.rule]() if self.f == "auto" else LAWS[self.rule](self.f, self.g)
+        return partial(_follow, law, z, max_iter=self.max_iter, tol=self.tol, fitted=self.f == "auto")
 
 
 def _fitted_f(deviation: Floats, y: Floats) -> Floats:

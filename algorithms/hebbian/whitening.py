@@ -40,3 +40,24 @@ class White:
         sizes, axes = (sizes[kept], axes[kept]) if len(kept) else (np.ones(1), axes[:1])
         forth = axes / sizes[:, np.newaxis] / scale
         return cls(forth @ centred, forth, (axes * scale).T * sizes, mean, scale)
+
+
+def tamed(z: Floats) -> tuple[Floats, Floats]:
+    """White signals z with their few wildest samples drawn in, and white again; and the matrix from z to them.
+
+    One click in a recording can outweigh all its other samples in a fourth moment. Drawing it in along its own
+    direction keeps what it says about a source that really is spiky.
+    """
+    forth = np.eye(len(z))
+    for _ in range(4):  # each whitening shows how far out the samples that dominated the last one still are
+        squared = np.einsum("ij,ij->j", z, z)
+        if (squared.max() - len(z)) ** 2 < 0.3 * z.shape[1]:
+            break
+        limit = np.quantile(squared, 0.997, method="lower")
+        if not 0 < 3 * limit < squared.max():
+            break
+        white = White.of((z * np.sqrt(limit / np.maximum(squared, limit))).T)
+        if len(white.signals) < len(z):
+            break
+        z, forth = white.signals, white.forth @ forth
+    return z, forth

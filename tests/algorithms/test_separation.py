@@ -11,11 +11,11 @@ from sklearn.datasets import load_wine
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from neurosil.algorithms.hebbian.adaptive import Scores
 from neurosil.algorithms.hebbian.delayed_separation import DelayedSeparation
 from neurosil.algorithms.hebbian.delays import mix
 from neurosil.algorithms.hebbian.laws import LAWS
 from neurosil.algorithms.hebbian.mixing import independence, matched_correlations
+from neurosil.algorithms.hebbian.scores import Scores
 from neurosil.algorithms.hebbian.separation import BlindSeparation, GaussianSourcesWarning
 from neurosil.core.errors import InputError
 from neurosil.core.evaluate import answer
@@ -85,7 +85,7 @@ def test_outputs_have_unit_variance_come_in_the_channels_order_and_are_the_graph
     for seed in range(4):
         y = (model := BlindSeparation(random_state=seed).fit(x)).transform(x)
         assert (np.mean(y * s, axis=0) > 0.99).all()
-    close([*y.mean(axis=0), *np.cov(y.T, bias=True).ravel()], [0, 0, 1, 0, 0, 1], atol=1e-9)
+    close([*y.mean(axis=0), *y.var(axis=0)], [0, 0, 1, 1], atol=1e-9)
     close(model.inverse_transform(y), x)
     close(answer(model.to_graph(), x).values, y, atol=1e-9)
 
@@ -96,7 +96,35 @@ def test_a_16_bit_recording_with_a_silent_opening_and_a_click_separates():
     damaged = x.copy()
     damaged[9000] = 32767, -32768
     assert worst(s, BlindSeparation().fit(x), x) > 0.999
-    assert worst(s, BlindSeparation().fit(damaged), x) > 0.98
+    assert worst(s, BlindSeparation().fit(damaged), x) > 0.995
+
+
+@pytest.mark.parametrize("size", [20, 1e4])
+def test_a_glitch_is_ignored_but_a_spike_that_is_a_source_is_not(size):
+    s = sources("sine", "uniform")
+    x = s @ A.T
+    assert worst(s, BlindSeparation().fit(np.vstack([x, [size, -0.3 * size]])), x) > 0.998
+    s[7, 1] = size
+    assert worst(s, BlindSeparation().fit(s @ A.T), s @ A.T) > 0.995
+
+
+def test_sources_that_are_correlated_over_a_short_record_come_out_whole():
+    t = np.linspace(0, 8, 2000)
+    s = np.column_stack([np.sin(2 * t), np.sign(np.sin(3 * t))])
+    assert abs(np.corrcoef(s.T)[0, 1]) > 0.08
+    assert worst(s, BlindSeparation().fit(s @ A.T), s @ A.T) > 0.9995
+
+
+@pytest.mark.filterwarnings("ignore:.*Gaussian")
+@settings(max_examples=25)
+@given(st.integers(0, 2**32 - 1), st.integers(3, 500), st.integers(1, 5))
+def test_a_table_that_is_no_mixture_still_gives_unit_outputs_and_a_way_back(seed, rows, columns):
+    rng = np.random.default_rng(seed)
+    x = np.rint(rng.lognormal(size=(rows, columns)).cumprod(axis=1) ** rng.choice([0.3, 1, 2], columns))
+    x[0, 0] = -1
+    model = BlindSeparation(max_iter=30).fit(x)
+    close(model.transform(x).std(axis=0), 1, 1e-6)
+    close(model.inverse_transform(model.transform(x)), x, atol=1e-8 * x.max() + 1e-8)
 
 
 def test_spare_channels_give_no_spare_outputs():
@@ -124,6 +152,7 @@ def test_a_stream_keeps_its_outputs_through_a_pause_and_a_change_of_mixture():
     assert (np.mean(model.transform(moved) * before, axis=0) > 0.97).all()
 
 
+@pytest.mark.filterwarnings("ignore:.*Gaussian")
 def test_the_score_tells_separated_outputs_from_merely_uncorrelated_ones():
     for kind in ("uniform", "laplace", "square"):
         s = sources(kind, kind)
@@ -162,6 +191,8 @@ def test_bad_settings_and_data_are_named():
             model.fit(np.ones((50, 2)))
         with pytest.raises(InputError, match=r"256 channels|limit of 512"):
             model.fit(np.ones((50, 300)).cumsum(axis=0))
+    with pytest.raises(InputError, match="a copy"):
+        DelayedSeparation().fit(x[:, [0, 0]])
     for model in (BlindSeparation(rule="cardoso", max_iter=1), DelayedSeparation(max_iter=1)):
         with pytest.warns(ConvergenceWarning, match="had not settled"):
             model.fit(x)
