@@ -6,6 +6,9 @@ from neurosil.algorithms.feedforward.mlp import MLPClassifier, MLPRegressor
 from neurosil.algorithms.feedforward.network import Network
 from neurosil.algorithms.feedforward.separation import SeparationClassifier
 from neurosil.algorithms.feedforward.sigma_pi import SigmaPiClassifier, SigmaPiRegressor
+from neurosil.algorithms.hebbian.delayed_separation import DelayedSeparation
+from neurosil.algorithms.hebbian.pca import HebbianPCA
+from neurosil.algorithms.hebbian.separation import BlindSeparation
 from neurosil.algorithms.radial.kernels import GRNNRegressor, PNNClassifier
 from neurosil.algorithms.radial.rbf import RBFClassifier, RBFRegressor
 from neurosil.algorithms.recurrent.bam import BAM
@@ -19,14 +22,17 @@ from neurosil.algorithms.rules.local import Perceptron
 
 __all__ = [
     "BAM",
+    "BlindSeparation",
     "CascadeClassifier",
     "CascadeRegressor",
+    "DelayedSeparation",
     "ElmanClassifier",
     "ElmanRegressor",
     "FunctionalLinkClassifier",
     "FunctionalLinkRegressor",
     "GRNNRegressor",
     "Hamming",
+    "HebbianPCA",
     "Hopfield",
     "LVQClassifier",
     "MLPClassifier",

@@ -57,6 +57,11 @@ EXPERIMENTS = {
     "exp-6.4.2-bam": [],
     "exp-6.4.3-tank": [],
     "exp-6.7-adjoint": [],
+    "exp-7.2-pca-image": [],
+    "exp-7.3.1-two-sources": [],
+    "exp-7.3.3-three-sources": ["herault-jutten", "cichocki-recurrent, clocked"],
+    "exp-7.3.4-five-sources": [],
+    "exp-7.3.5-convolutive": [],
 }
 
 
