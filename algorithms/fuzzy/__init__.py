@@ -1,0 +1,1 @@
+"""Fuzzy systems, written as rules or learned from data."""

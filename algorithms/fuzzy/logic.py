@@ -1,0 +1,53 @@
+"""Operations on memberships: connectives, hedges, implications and defuzzifiers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neurosil.core.errors import InputError
+from neurosil.core.records import Floats
+
+intersection, union = np.minimum, np.maximum
+
+
+def complement(mu: ArrayLike) -> Floats:
+    return np.subtract(1.0, mu)
+
+
+#: "very" concentrates a set, mu**2, and "somewhat" dilates it, mu**0.5.
+HEDGES: dict[str, Callable[[Floats], Floats]] = {"not": complement, "very": np.square, "somewhat": np.sqrt}
+
+#: A premise's firing strength is the product or the least of its memberships.
+CONJUNCTIONS: dict[str, np.ufunc] = {"product": np.multiply, "minimum": intersection}
+
+
+@dataclass(frozen=True)
+class Implication:
+    """The truth of "if A then B", from the memberships a and b."""
+
+    apply: Callable[[Floats, Floats], Floats]
+    #: A false premise makes it true. Such rules each forbid something, so they are joined by intersection, not union.
+    material: bool = False
+    #: It only rises or only falls with a, so of the rules with one conclusion the strongest speaks for all.
+    monotonic: bool = True
+
+
+IMPLICATIONS = {
+    "minimum": Implication(np.minimum),
+    "product": Implication(np.multiply),
+    "arithmetic": Implication(lambda a, b: np.minimum(1.0, 1 - a + b), material=True),
+    "max-min": Implication(lambda a, b: np.maximum(np.minimum(a, b), 1 - a), material=True, monotonic=False),
+    "boolean": Implication(lambda a, b: np.maximum(1 - a, b), material=True),
+}
+
+DEFUZZIFIERS = ("centre-average", "width-weighted", "centroid")
+
+
+def centre_average(strengths: ArrayLike, centres: ArrayLike, widths: ArrayLike = 1.0) -> Floats:
+    """y = sum_l (c_l mu_l / sigma_l) / sum_l (mu_l / sigma_l), over the last axis. Narrow sets count for more."""
+    votes = np.divide(strengths, widths)
+    if not (total := votes.sum(axis=-1)).all():
+        raise InputError("No rule fires, so the output is undefined.")
+    return votes @ np.asarray(centres, float) / total
