@@ -98,7 +98,9 @@ def _trapezoids(wiring: _Wiring, terms: Sequence[Term]) -> list[Signal]:
     for k, (x, shape) in enumerate(terms):
         for foot, top, inward in ((shape.a, shape.b, 1.0), (shape.d, shape.c, -1.0)):
             if foot != top:
-                slopes[k].append(({x: 1 / (top - foot)}, -foot / (top - foot) - FOOT))
+                # A little steeper, so that rounding leaves exactly 0 at the foot and 1 at the top.
+                slope = (1 + 2 * FOOT) / (top - foot)
+                slopes[k].append(({x: slope}, -foot * slope - FOOT))
             elif math.isfinite(foot):
                 # Scaling the input must not push a point on the edge outside.
                 walls[k].append(({x: -inward}, inward * foot - 1e-12))
@@ -117,7 +119,9 @@ def _sampled(wiring: _Wiring, terms: Sequence[Term]) -> list[Signal]:
         for a, peak, d in zip(feet, shape.grid, feet[2:], strict=False):
             hats.append((x, Trapezoid(a, peak if a > -math.inf else a, peak if d < math.inf else d, d)))
     heights = iter(_trapezoids(wiring, hats))
-    return wiring.sums("memberships", [({next(heights): mu for mu in shape.values}, 0.0) for _, shape in terms])
+    sums = [({next(heights): mu * (1 + FOOT) for mu in shape.values}, 0.0) for _, shape in terms]
+    *lines, one = wiring.sums("lines", [*sums, ({}, 1.0)])
+    return wiring.fold("memberships", "min", ((line, one) for line in lines))
 
 
 def _bells(wiring: _Wiring, terms: Sequence[Term]) -> list[Signal]:

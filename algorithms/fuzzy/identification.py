@@ -1,6 +1,6 @@
 """On-line identification of a dynamic plant by a fuzzy network."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,8 +15,13 @@ from neurosil.core.graph import Graph
 from neurosil.core.records import Floats
 
 
-def first_network(x: ArrayLike, d: ArrayLike, rules: int, expert: FuzzyNetwork | None = None) -> FuzzyNetwork:
-    """The expert's L rules, then one for each of the first `rules` - L samples."""
+def first_network(
+    x: ArrayLike, d: ArrayLike, rules: int, expert: FuzzyNetwork | None = None, *, wide: bool = False
+) -> FuzzyNetwork:
+    """The expert's L rules, then one for each of the first `rules` - L samples.
+
+    The book divides each range by the number of these rules. `wide` divides by its Nth root, as a grid would.
+    """
     check_count("rules", rules, least=len(expert.centres) if expert else 1)
     rows, count = as_columns(x), rules - (len(expert.centres) if expert else 0)
     if len(rows) < count:
@@ -26,6 +31,8 @@ def first_network(x: ArrayLike, d: ArrayLike, rules: int, expert: FuzzyNetwork |
     if expert and not count:
         return expert
     sampled = FuzzyNetwork.from_samples(rows[:count], as_columns(d)[:count])
+    if wide:
+        sampled = replace(sampled, widths=sampled.widths * count ** (1 - 1 / rows.shape[1]))
     return expert.joined(sampled) if expert else sampled
 
 
@@ -45,6 +52,8 @@ class PlantModel:
     rate: float = 0.5
     premise_rate: float = 0.001
     expert: FuzzyNetwork | None = None
+    #: See `first_network`. With the book's widths the rules barely overlap, and the model is a staircase.
+    wide: bool = True
 
     def _input_taps(self, x: ArrayLike) -> Floats:
         now = as_columns(x)
@@ -61,7 +70,7 @@ class PlantModel:
         check_count("m", self.m, least=0)
         check_choice("model", self.model, ("series-parallel", "parallel"))
         rows, targets = self._regressors(x, d), as_columns(d)
-        network = first_network(rows, targets, self.rules, self.expert)
+        network = first_network(rows, targets, self.rules, self.expert, wide=self.wide)
         floor = network.widths.min() / 10
         for n in range(self.rules - (len(self.expert.centres) if self.expert else 0), len(rows)):
             if self.model == "parallel" and n + 1 < len(rows):

@@ -1,6 +1,5 @@
 """A rule base arranged for arrays: all sets of one shape, and all operations of one depth, are computed together."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -8,19 +7,12 @@ from typing import Any
 import numpy as np
 
 from neurosil.algorithms.fuzzy.logic import CONJUNCTIONS, HEDGES, IMPLICATIONS, intersection, union
+from neurosil.algorithms.fuzzy.network import cached_chunks
 from neurosil.algorithms.fuzzy.reading import votes
 from neurosil.algorithms.fuzzy.rules import Hedged, Is, Premise, RuleBase
 from neurosil.algorithms.fuzzy.sets import FuzzySet, Sampled
 from neurosil.core.errors import InputError
 from neurosil.core.records import Floats, Ints
-
-# Arrays of this many numbers stay in the processor's cache.
-_CACHED = 1 << 16
-
-
-def cached_chunks(rows: int, elements_per_row: int) -> Iterator[slice]:
-    size = max(32, _CACHED // elements_per_row)
-    return (slice(start, start + size) for start in range(0, rows, size))
 
 
 @dataclass(frozen=True)
@@ -69,21 +61,22 @@ class Premises:
                 continue
             self.terms += [(i, base.inputs[i].sets[label]) for i, label in members]
             inputs, shapes = zip(*self.terms[results], strict=True)
-            parameters = np.array([shape.parameters for shape in shapes], float)
-            stacked = parameters[0] if isinstance(shapes[0], Sampled) else parameters.T[:, :, np.newaxis]
-            self._shapes.append((shapes[0].formula, np.array(inputs), tuple(stacked), results))
+            # A parameter that all share stays one value, which is faster.
+            each = zip(*(shape.parameters for shape in shapes), strict=True)
+            parameters = [values[0] if len(set(values)) == 1 else np.c_[list(values)] for values in each]
+            self._shapes.append((shapes[0].formula, np.array(inputs), parameters, results))
 
-    def strengths(self, x: Floats) -> Floats:
-        """A row per rule, and a column per row of x."""
-        values = np.empty((self.count, len(x)))
-        with np.errstate(all="ignore"):
-            for formula, inputs, parameters, results in self._shapes:
-                values[results] = formula(x.T[inputs], *parameters)
+    def strengths(self, columns: Floats) -> Floats:
+        """A row per rule, from a row per input. The caller silences NumPy's warnings, which open sets set off."""
+        values = np.empty((self.count, columns.shape[1]))
+        for formula, inputs, parameters, results in self._shapes:
+            values[results] = formula(columns.take(inputs, axis=0), *parameters)
         for step in self.steps:
-            value = values.take(step.operands[0], axis=0)
-            for operand in step.operands[1:]:
-                self._connectives[step.word](value, values.take(operand, axis=0), out=value)
-            values[step.results] = HEDGES[step.word](value) if step.word in HEDGES else value
+            value, made = values.take(step.operands[0], axis=0), values[step.results]
+            if step.word in HEDGES:
+                made[:] = HEDGES[step.word](value)
+            for k in range(1, len(step.operands)):
+                value = self._connectives[step.word](value, values.take(step.operands[k], axis=0), out=made)
         return values.take(self.rules, axis=0)
 
 
@@ -130,17 +123,18 @@ class Centroid:
                 )
             first, last = (0, count - 1) if self.implication.material else np.flatnonzero(mu)[[0, -1]]
             self.pools.append((np.array(rules), np.c_[list(weights)], slice(first, last + 1), mu[first : last + 1]))
+        self._rules, self._weights = (np.concatenate([pool[k] for pool in self.pools]) for k in (0, 1))
+        self._starts = np.cumsum([0, *(len(pool[0]) for pool in self.pools[:-1])])
 
     def _levels(self, strengths: Floats) -> Floats:
-        return np.array([(strengths[rules] * weights).max(axis=0) for rules, weights, _, _ in self.pools])
+        return np.maximum.reduceat(strengths.take(self._rules, axis=0) * self._weights, self._starts)
 
     def _shaped(self, levels: Floats) -> Floats:
-        material = self.implication.material
-        mu = np.full((levels.shape[1], len(self.grid)), float(material))
-        for level, (_, _, strips, shape) in zip(levels, self.pools, strict=True):
-            if level.any():
-                part = mu[:, strips]
-                (intersection if material else union)(part, self.implication.apply(level[:, None], shape), out=part)
+        join, start = (intersection, np.ones) if self.implication.material else (union, np.zeros)
+        mu = start((levels.shape[1], len(self.grid)))
+        for level, (_, _, strips, shape) in zip(levels[:, :, np.newaxis], self.pools, strict=True):
+            part = mu[:, strips]
+            join(part, self.implication.apply(level, shape), out=part)
         return mu
 
     def output_set(self, strengths: Floats) -> Floats:
@@ -148,8 +142,8 @@ class Centroid:
         return self._shaped(self._levels(strengths))
 
     def __call__(self, strengths: Floats) -> Floats:
-        levels = self._levels(strengths)
-        chunks = cached_chunks(levels.shape[1], len(self.grid))
-        sums = np.hstack([self._factors @ self._shaped(levels[:, rows]).T for rows in chunks])
+        levels, sums = self._levels(strengths), np.empty((2, strengths.shape[1]))
+        for rows in cached_chunks(levels.shape[1], len(self.grid)):
+            sums[:, rows] = self._factors @ self._shaped(levels[:, rows]).T
         # With no rule firing, material implications allow every value alike. That is no answer.
-        return sums * levels.any(axis=0)
+        return sums * levels.any(axis=0) if self.implication.material else sums

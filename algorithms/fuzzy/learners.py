@@ -73,7 +73,9 @@ class Learner(ABC):
         self.result = Result(np.zeros(0), 0.0, "one pass made")
 
     def _scalings(self, x: Floats, d: Floats) -> tuple[Patterns, Patterns]:
-        return column_scaling(x), column_scaling(d)
+        offset, scale = column_scaling(d)
+        # The rules keep six digits of the scale, so a constant target needs one of its own size.
+        return column_scaling(x), (offset, np.where((np.ptp(d, axis=0) == 0) & d.any(axis=0), np.abs(d[0]), scale))
 
     def _scaled(self, x: Floats, d: Floats) -> Patterns:
         (x_offset, x_scale), (d_offset, d_scale) = self.scalings

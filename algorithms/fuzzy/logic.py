@@ -1,4 +1,4 @@
-"""Operations on memberships: connectives, hedges, implications and defuzzifiers."""
+"""Operations on memberships: connectives, hedges and implications."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neurosil.core.errors import InputError
 from neurosil.core.records import Floats
 
 intersection, union = np.minimum, np.maximum
@@ -41,13 +40,3 @@ IMPLICATIONS = {
     "max-min": Implication(lambda a, b: np.maximum(np.minimum(a, b), 1 - a), material=True, monotonic=False),
     "boolean": Implication(lambda a, b: np.maximum(1 - a, b), material=True),
 }
-
-DEFUZZIFIERS = ("centre-average", "width-weighted", "centroid")
-
-
-def centre_average(strengths: ArrayLike, centres: ArrayLike, widths: ArrayLike = 1.0) -> Floats:
-    """y = sum_l (c_l mu_l / sigma_l) / sum_l (mu_l / sigma_l), over the last axis. Narrow sets count for more."""
-    votes = np.divide(strengths, widths)
-    if not (total := votes.sum(axis=-1)).all():
-        raise InputError("No rule fires, so the output is undefined.")
-    return votes @ np.asarray(centres, float) / total

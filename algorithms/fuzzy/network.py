@@ -10,13 +10,19 @@ from numpy.typing import ArrayLike
 from neurosil.algorithms.settings import check_positive
 from neurosil.core import ops
 from neurosil.core.errors import InputError
-from neurosil.core.evaluate import row_chunks
 from neurosil.core.graph import Graph
 from neurosil.core.passes import subtract_smallest_exponent
 from neurosil.core.records import Floats
 
 # Added to a class's share before its logarithm, so that one mislabelled row cannot outweigh all the rest.
 LEAST_SHARE = 1e-4
+# Arrays of this many numbers stay in the processor's cache.
+_CACHED = 1 << 16
+
+
+def cached_chunks(rows: int, elements_per_row: int) -> list[slice]:
+    size = max(32, _CACHED // elements_per_row)
+    return [slice(start, start + size) for start in range(0, rows, size)]
 
 
 class Gradient(NamedTuple):
@@ -74,36 +80,42 @@ class FuzzyNetwork:
         return np.maximum(self.widths, 1e-90) ** -2.0
 
     @cached_property
-    def _expanded(self) -> tuple[Floats, Floats, Floats]:
+    def _expanded(self) -> tuple[Floats, Floats]:
         """The exponents are a polynomial in x, so one matrix product gives all. A near origin keeps it accurate."""
         p = self.precisions
         origin = (self.centres * p).sum(axis=0) / np.maximum(p.sum(axis=0), 1e-300)
         c = self.centres - origin
-        return origin, np.hstack([-p, 2 * p * c]), np.log(self.weights) - (p * c * c).sum(axis=1)
+        return origin, np.column_stack([-p, 2 * p * c, np.log(self.weights) - (p * c * c).sum(axis=1)])
 
     def _powers(self, x: Floats) -> Floats:
         u = np.minimum(np.maximum(x - self._expanded[0], -1e50), 1e50).T
-        return np.concatenate([u * u, u])
+        return np.concatenate([u * u, u, np.ones((1, len(x)))])
 
-    def _shares(self, powers: Floats) -> Floats:
-        """y_l / f2, a row per rule. It is a softmax of the exponents, since far from all rules y is 0 / 0."""
-        _, factors, constants = self._expanded
-        y = factors @ powers
-        y += constants[:, np.newaxis]
+    def _strengths(self, powers: Floats) -> Floats:
+        """y_l over the largest, a row per rule. Far from all rules, y itself rounds to zero."""
+        y = self._expanded[1] @ powers
         y -= y.max(axis=0)
         # Below the floor exp is slow, and its result is nothing beside the strongest rule's 1.
-        np.exp(np.maximum(y, -300, out=y), out=y)
-        y /= y.sum(axis=0)
+        return np.exp(y.clip(-300, 0, out=y), out=y)
+
+    def _shares(self, powers: Floats) -> Floats:
+        y = self._strengths(powers)
+        y *= 1 / y.sum(axis=0)
         return y
 
     def shares(self, x: ArrayLike) -> Floats:
-        """Each rule's part in each row's answer."""
+        """y_l / f2: each rule's part in each row's answer."""
         return self._shares(self._powers(as_columns(x))).T
+
+    @cached_property
+    def _summers(self) -> Floats:
+        return np.vstack([self.consequents.T, np.ones(len(self.centres))])
 
     def __call__(self, x: ArrayLike) -> Floats:
         rows = as_columns(x)
-        chunks = row_chunks(len(rows), 16 * len(self.centres))
-        return np.concatenate([self.shares(rows[chunk]) @ self.consequents for chunk in chunks])
+        chunks = cached_chunks(len(rows), max(self._expanded[1].shape))
+        sums = np.concatenate([self._summers @ self._strengths(self._powers(rows[some])) for some in chunks], axis=1)
+        return (sums[:-1] / sums[-1]).T
 
     def cost_and_gradient(self, x: Floats, d: Floats, *, entropy: bool = False) -> tuple[float, Gradient]:
         """E = sum of e**2 / 2 with e = f - d, or with `entropy` the sum of -d log f, for which e = -d / f.
@@ -116,8 +128,8 @@ class FuzzyNetwork:
         e = -d / (f + LEAST_SHARE) if entropy else f - d
         cost = -(d * np.log(f + LEAST_SHARE)).sum() if entropy else 0.5 * (e * e).sum()
         q = shares * (self.consequents @ e.T - (e * f).sum(axis=1))
-        moments, total, c = q @ powers.T, q.sum(axis=1, keepdims=True), self.centres - self._expanded[0]
-        second, first = moments[:, : x.shape[1]], moments[:, x.shape[1] :]
+        moments, c = q @ powers.T, self.centres - self._expanded[0]
+        second, first, total = moments[:, : x.shape[1]], moments[:, x.shape[1] : -1], moments[:, -1:]
         pull, spread = first - total * c, second - 2 * first * c + total * c * c
         return float(cost), Gradient(shares @ e, 2 * self.precisions * pull, 2 * self.precisions * spread / self.widths)
 

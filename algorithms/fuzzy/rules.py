@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neurosil.algorithms.fuzzy.logic import CONJUNCTIONS, DEFUZZIFIERS, IMPLICATIONS
+from neurosil.algorithms.fuzzy.logic import CONJUNCTIONS, IMPLICATIONS
 from neurosil.algorithms.fuzzy.sets import EVERYTHING, FuzzySet, Sampled, singleton
 from neurosil.algorithms.settings import check_choice, check_count
 from neurosil.core.errors import InputError
@@ -133,7 +133,7 @@ class Rule:
 CHOICES = {
     "conjunction": tuple(CONJUNCTIONS),
     "implication": tuple(IMPLICATIONS),
-    "defuzzifier": DEFUZZIFIERS,
+    "defuzzifier": ("centre-average", "width-weighted", "centroid"),
     "outside": ("clip", "extend"),
     "fallback": ("error", "nearest"),
 }
@@ -171,10 +171,11 @@ class RuleBase:
         return self.outputs[0].classes
 
     @cached_property
-    def bounds(self) -> Floats:
-        """The least and the greatest value that each input is held to."""
+    def bounds(self) -> tuple[Floats, Floats]:
+        """The least and the greatest value that each input is held to, as two columns."""
         clip = self.settings.outside == "clip"
-        return np.array([(clip and variable.limits) or (-np.inf, np.inf) for variable in self.inputs]).T
+        both = np.array([(clip and variable.limits) or (-np.inf, np.inf) for variable in self.inputs], float)
+        return both[:, :1], both[:, 1:]
 
     def concluding(self, output: int) -> list[tuple[int, Conclusion]]:
         """Each conclusion about this output, after the index of its rule."""

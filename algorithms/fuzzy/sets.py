@@ -96,7 +96,7 @@ class RationalBell(Bell):
 
 def _bell_argument(x: Floats, centre: Floats, width: Floats, b: Floats) -> Floats:
     square = np.square((x - centre) / width)
-    return square if np.all(b == 1) else square**b
+    return square if isinstance(b, float) and b == 1 else square**b
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ class Trapezoid(FuzzySet):
         a, rise, d, fall = parameters
         # An open side, and a point on a vertical edge, give NaN, which fmin passes over.
         mu = np.fmin(np.fmin((x - a) / rise, (d - x) / fall), 1.0)
-        return np.where(mu > FOOT, mu, 0.0)
+        return np.maximum(mu, 0.0) * (mu > FOOT)
 
     @property
     def parameters(self) -> tuple[float, ...]:

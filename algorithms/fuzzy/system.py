@@ -1,6 +1,6 @@
 """A complete fuzzy system: fuzzifier, rules and defuzzifier."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from neurosil.algorithms.fuzzy import printing
 from neurosil.algorithms.fuzzy.graphs import system_nodes
-from neurosil.algorithms.fuzzy.inference import CentreAverage, Centroid, Premises, cached_chunks
-from neurosil.algorithms.fuzzy.network import FuzzyNetwork
+from neurosil.algorithms.fuzzy.inference import CentreAverage, Centroid, Premises
+from neurosil.algorithms.fuzzy.network import FuzzyNetwork, cached_chunks
 from neurosil.algorithms.fuzzy.parsing import parse
 from neurosil.algorithms.fuzzy.reading import as_network, nearest_rules
 from neurosil.algorithms.fuzzy.rules import RuleBase, Variable
@@ -21,6 +21,8 @@ from neurosil.core.graph import Graph
 from neurosil.core.records import Floats
 
 _MOST_PROBES = 2_000_000
+# Strengths below this are close to losing digits, so a Gaussian system leaves such rows to its network.
+_FAINTEST = 1e-200
 
 
 class FuzzySystem:
@@ -43,6 +45,7 @@ class FuzzySystem:
             self.classes_ = np.array(base.classes)
         #: The same function, if the rules are Gaussian. It has an answer even where every strength rounds to zero.
         self.network = as_network(base)
+        self._set_count = sum(len(variable.sets) for variable in base.inputs)
         kind = Centroid if base.settings.defuzzifier == "centroid" else CentreAverage
         self._defuzzifiers = [kind(base, j) for j in range(len(base.outputs))]
         self._nearest: dict[int, FuzzyNetwork] = {
@@ -76,20 +79,25 @@ class FuzzySystem:
         return [given[key] for key in keys]
 
     def _rows(self, X: Any) -> Floats:
-        named = isinstance(X, Mapping) or any(isinstance(name, str) for name in getattr(X, "columns", ()))
-        columns = self._by_name(X) if named else None
+        named = hasattr(X, "keys") and any(isinstance(name, str) for name in X)
+        given = self._by_name(X) if named else X
         try:
-            x = np.asarray(X if columns is None else np.column_stack(np.broadcast_arrays(*columns)), float)
+            x = np.asarray(np.column_stack(np.broadcast_arrays(*given)) if named else given, float)
         except (TypeError, ValueError) as error:
             raise InputError(f"The inputs must be numbers, as many for each: {error}") from error
         if x.ndim == 1 and self.n_features_in_ == 1:
             x = x[:, np.newaxis]
+        if x.shape[1:] != (self.n_features_in_,) or not (len(x) and np.isfinite(x).all()):
+            finite_rows(x, self.n_features_in_)  # says what is wrong, but is too slow for single samples
         low, high = self.base.bounds
-        return np.minimum(np.maximum(finite_rows(x, self.n_features_in_), low), high)
+        # Stored by column, which is how inference reads it.
+        columns = np.maximum(x.T, low, order="C")
+        return np.minimum(columns, high, out=columns).T
 
+    @np.errstate(all="ignore")
     def strengths(self, X: Any) -> Floats:
         """The firing strength of each rule, a row per row of X."""
-        return self._premises.strengths(self._rows(X)).T
+        return self._premises.strengths(self._rows(X).T).T
 
     def output_set(self, X: Any, output: int = 0) -> tuple[Floats, Floats]:
         """Under the centroid, the points of the output's range and each row's memberships at them."""
@@ -97,23 +105,31 @@ class FuzzySystem:
             raise InputError("Only a system with 'defuzzifier = centroid' forms an output set.")
         return centroid.grid, centroid.output_set(self.strengths(X).T)
 
+    @np.errstate(all="ignore")
     def _infer(self, x: Floats) -> Floats:
         """NaN where no rule fires."""
-        parts = []
+        y = np.empty((len(self._defuzzifiers), len(self.base.classes) or 1, len(x)))
         for rows in cached_chunks(len(x), self._premises.count):
-            strengths = self._premises.strengths(x[rows])
-            with np.errstate(invalid="ignore"):
-                sums = [defuzzifier(strengths) for defuzzifier in self._defuzzifiers]
-                parts.append(np.concatenate([both[:-1] / both[-1] for both in sums]))
-        return np.concatenate(parts, axis=1).T
+            strengths = self._premises.strengths(x[rows].T)
+            for j, defuzzifier in enumerate(self._defuzzifiers):
+                sums = defuzzifier(strengths)
+                if self.network:
+                    sums[:, sums[-1] < _FAINTEST] = 0.0
+                np.divide(sums[:-1], sums[-1], out=y[j, :, rows])
+        return y.reshape(-1, len(x)).T
 
     def outputs(self, X: Any, *, gaps: bool = False) -> Floats:
         """A column per output, or per class with its share of the vote. With `gaps`, no answer is NaN and no error."""
         x = self._rows(X)
-        if self.network:
+        # The network takes an exponential for each rule, and the premises one for each set.
+        if self.network and len(self.base.rules) <= self._set_count:
             return self.network(x)
         y = self._infer(x)
         if not np.isnan(y).any():
+            return y
+        if self.network:
+            far = np.isnan(y).any(axis=1)
+            y[far] = self.network(x[far])
             return y
         for j, variable in enumerate(self.base.outputs):
             silent, columns = np.isnan(y[:, j]), slice(j, None if variable.classes else j + 1)
@@ -168,7 +184,7 @@ class FuzzySystem:
         if self.network or not exposed:
             return
         axes = []
-        for variable, (low, high) in zip(self.base.inputs, self.base.bounds.T, strict=True):
+        for variable, (low, high) in zip(self.base.inputs, np.hstack(self.base.bounds), strict=True):
             knots = [knot for shape in variable.sets.values() for knot in shape.knots] or [0.0]
             far = 1e6 * np.ptp(variable.extent)
             ticks = np.unique(np.clip([*knots, min(knots) - far, max(knots) + far], low, high))

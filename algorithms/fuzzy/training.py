@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neurosil.algorithms.fuzzy.network import FuzzyNetwork, as_columns
+from neurosil.algorithms.fuzzy.network import FuzzyNetwork, as_columns, cached_chunks
 from neurosil.algorithms.optimise import Method, Objective, Result, Stop, minimise
 from neurosil.algorithms.settings import check_choice
 from neurosil.core.errors import InputError
@@ -73,7 +73,7 @@ class FuzzyCost(Objective):
 
     def _both(self, w: Floats) -> tuple[Floats, float, Floats]:
         if self._last is None or not np.array_equal(self._last[0], w):
-            chunks = row_chunks(len(self.x), 16 * max(self.first.centres.shape))
+            chunks = cached_chunks(len(self.x), max(self.first.centres.shape))
             costs, gradients = zip(*(self._share(rows, w) for rows in chunks), strict=True)
             self._last = w.copy(), sum(costs), np.sum(gradients, axis=0)
         return self._last
