@@ -176,7 +176,8 @@ def _strengths(wiring: _Wiring, premises: Premises, terms: Sequence[Term], conju
 def _centroid(wiring: _Wiring, centroid: Centroid, implication: str, strengths: Sequence[Signal]) -> list[Signal]:
     pools = centroid.pools
     terms = [({strengths[k]: w}, 0.0) for rules, weights, *_ in pools for k, w in zip(rules, weights.flat, strict=True)]
-    weighted = iter(wiring.sums("weighted", terms))
+    plain = all((weights == 1).all() for _, weights, *_ in pools)
+    weighted = iter([signal for term, _ in terms for signal in term] if plain else wiring.sums("weighted", terms))
     levels = wiring.fold("levels", "max", [[next(weighted) for _ in rules] for rules, *_ in pools])
     owners = [k for k, (*_, mu) in enumerate(pools) for _ in mu]
     a, b = [levels[k] for k in owners], wiring.constants("shapes", np.concatenate([mu for *_, mu in pools]))

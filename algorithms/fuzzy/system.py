@@ -1,5 +1,6 @@
 """A complete fuzzy system: fuzzifier, rules and defuzzifier."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -20,7 +21,7 @@ from neurosil.core.evaluate import finite_rows
 from neurosil.core.graph import Graph
 from neurosil.core.records import Floats
 
-_MOST_PROBES = 2_000_000
+_MOST_PROBES, _MOST_PROBED_VALUES = 2_000_000, 500_000_000
 # Strengths below this are close to losing digits, so a Gaussian system leaves such rows to its network.
 _FAINTEST = 1e-200
 
@@ -189,7 +190,8 @@ class FuzzySystem:
             far = 1e6 * np.ptp(variable.extent)
             ticks = np.unique(np.clip([*knots, min(knots) - far, max(knots) + far], low, high))
             axes.append(np.concatenate([ticks, (ticks[1:] + ticks[:-1]) / 2]))
-        if np.prod([float(len(axis)) for axis in axes]) > _MOST_PROBES:
+        work = self._premises.count + self.base.settings.resolution * isinstance(self._defuzzifiers[0], Centroid)
+        if math.prod(map(len, axes)) > min(_MOST_PROBES, _MOST_PROBED_VALUES // work):
             raise UnsupportedError(
                 "A circuit needs an answer for every input, and there are too many sets to check that a rule always "
                 "fires. Give each output a default, or add the line 'fallback = nearest'."

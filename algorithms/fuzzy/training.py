@@ -58,8 +58,8 @@ class FuzzyCost(Objective):
         every, count = self._all.copy(), self.first.consequents.size
         every[self._free] = w
         centres, widths = every[count:].reshape(2, *self.first.centres.shape)
-        # A width that a step has pushed to zero or below stays just above it.
-        widths = np.exp(np.maximum(widths, -40)) if self.logarithms else np.maximum(widths, self.first.widths / 1000)
+        # A width that a step has pushed to zero or below stays just above it, and an infinite one stays so.
+        widths = np.maximum(np.exp(np.minimum(widths, 40)) if self.logarithms else widths, self.first.widths / 1000)
         return replace(self.first, consequents=every[:count].reshape(len(centres), -1), centres=centres, widths=widths)
 
     def _share(self, rows: slice, w: Floats) -> tuple[float, Floats]:

@@ -313,6 +313,8 @@ def test_an_experts_rules_start_each_method():
     assert (len(seeded.weights), seeded.weights.sum()) == (2, 62)
     regions = "input a\nl = falling(0, 1)\nh = rising(0, 1)\noutput y\nif a is h then y is 9"
     assert_allclose(FuzzyRegressor("table", regions).fit([[0], [0.9]], [1, 2]).predict([[0], [1]]), [1, 9])
+    signs = 'input a\nhigh = gaussian(1, 1)\noutput sign: "1"\nif a is high then sign is "1"'
+    assert FuzzyClassifier(rules=signs).fit(table, 1 * (table.a > 0)).score(table, 1 * (table.a > 0)) > 0.95
     with pytest.raises(InputError, match="need Gaussian sets"):
         FuzzyRegressor(rules=regions).fit([[0], [1]], [1, 2])
     with pytest.raises(InputError, match="no column 'b'"):
