@@ -6,6 +6,8 @@ from neurosil.algorithms.feedforward.mlp import MLPClassifier, MLPRegressor
 from neurosil.algorithms.feedforward.network import Network
 from neurosil.algorithms.feedforward.separation import SeparationClassifier
 from neurosil.algorithms.feedforward.sigma_pi import SigmaPiClassifier, SigmaPiRegressor
+from neurosil.algorithms.fuzzy.estimators import FuzzyClassifier, FuzzyRegressor
+from neurosil.algorithms.fuzzy.system import FuzzySystem
 from neurosil.algorithms.hebbian.delayed_separation import DelayedSeparation
 from neurosil.algorithms.hebbian.pca import HebbianPCA
 from neurosil.algorithms.hebbian.separation import BlindSeparation
@@ -30,6 +32,9 @@ __all__ = [
     "ElmanRegressor",
     "FunctionalLinkClassifier",
     "FunctionalLinkRegressor",
+    "FuzzyClassifier",
+    "FuzzyRegressor",
+    "FuzzySystem",
     "GRNNRegressor",
     "Hamming",
     "HebbianPCA",

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from neurosil.algorithms.supervised import one_thread
 from neurosil.core.errors import InputError
 from neurosil.core.progress import SILENT, Progress
-from neurosil.experiments import applications, architecture, basics, hebbian, radial, recurrent, starts, training
+from neurosil.experiments import applications, architecture, basics, fuzzy, hebbian, radial, recurrent, starts, training
 from neurosil.experiments.common import EXPERIMENTS, Bench
 from neurosil.files.output import check_folder, write_folder
 from neurosil.flows.folders import to_json
@@ -16,7 +16,18 @@ from neurosil.flows.options import File
 from neurosil.report.figures import style
 from neurosil.results import Reproduction
 
-__all__ = ["applications", "architecture", "basics", "book", "hebbian", "radial", "recurrent", "starts", "training"]
+__all__ = [
+    "applications",
+    "architecture",
+    "basics",
+    "book",
+    "fuzzy",
+    "hebbian",
+    "radial",
+    "recurrent",
+    "starts",
+    "training",
+]
 
 
 def book(

@@ -62,6 +62,13 @@ EXPERIMENTS = {
     "exp-7.3.3-three-sources": ["herault-jutten", "cichocki-recurrent, clocked"],
     "exp-7.3.4-five-sources": [],
     "exp-7.3.5-convolutive": [],
+    "exp-9.1.1-height": [],
+    "exp-9.1.1-matrices": [],
+    "exp-9.4.1-shapes": [],
+    "exp-9.4.2-defuzzify": [],
+    "exp-10.1.2-plant": ["the book's start"],
+    "exp-10.2-width": [],
+    "exp-10.3-table": [],
 }
 
 
