@@ -12,12 +12,14 @@ from neurosil.core.errors import InputError
 from neurosil.core.ops import INPUT, Node
 from neurosil.core.records import Record
 
+MAX_NODES, MAX_WIDTH = 5_000, 1_000_000
+
 
 class Graph(Record):
     """Nodes in the order of evaluation. The first reads "input" and the last is the output."""
 
-    input_width: int = Field(ge=1)
-    nodes: tuple[Node, ...] = Field(min_length=1)
+    input_width: int = Field(ge=1, le=MAX_WIDTH)
+    nodes: tuple[Node, ...] = Field(min_length=1, max_length=MAX_NODES)
 
     @model_validator(mode="after")
     def _verify(self) -> Self:
@@ -51,8 +53,16 @@ class Graph(Record):
             if isinstance(node, ops.Loop):
                 yield from node.body
 
+    @cached_property
+    def _readers(self) -> dict[str, list[Node]]:
+        readers: dict[str, list[Node]] = {}
+        for node in self.walk():
+            for name in dict.fromkeys(node.inputs):
+                readers.setdefault(name, []).append(node)
+        return readers
+
     def readers(self, name: str) -> list[Node]:
-        return [node for node in self.walk() if name in node.inputs]
+        return list(self._readers.get(name, ()))
 
 
 def _require(node: Node, condition: object, problem: str) -> None:
@@ -74,6 +84,7 @@ def _verify_scope(nodes: Sequence[Node], visible: set[str], widths: dict[str, in
                 _require(node, name in visible, f"reads '{name}', which is not defined before it")
             widths[node.name] = _width(node, [widths[name] for name in node.inputs])
         _require(node, widths[node.name] > 0, "has no elements")
+        _require(node, widths[node.name] <= MAX_WIDTH, f"has more elements than the limit of {MAX_WIDTH:,}")
         visible.add(node.name)
         if isinstance(node, ops.Loop):
             _verify_scope(node.body, set(visible), widths, nested=True)
@@ -103,6 +114,8 @@ def _width(node: Node, input_widths: list[int]) -> int:
             legal = all(group and min(group) >= 0 and max(group) < width for group in groups)
             _require(node, legal, f"has a group that is empty or outside its {width} elements")
             return len(groups)
+        case ops.Round():
+            _require(node, node.low < node.high, "needs at least two codes")
         case ops.Divide():
             _require(node, input_widths[1] in (1, width), f"divides {width} elements by {input_widths[1]}")
         case ops.Settle(order=np.ndarray() as order):

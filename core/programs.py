@@ -61,14 +61,15 @@ def run_job(job: Job) -> Finished:
 
 
 def run_jobs(jobs: Iterable[Job]) -> Iterator[Finished]:
-    """Run the jobs, one per core, and yield each as it ends. No child outlives an error or an interrupt."""
+    """Run the jobs, one per core, and yield each as it ends. No child outlives us, however we end."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     waiting = iter(jobs)
     running: dict[subprocess.Popen[bytes], tuple[Job, float]] = {}
+    guard = _start_guard()
     try:
         while True:
             while len(running) < cores and (job := next(waiting, None)):
-                running[_start(job)] = (job, time.monotonic() + job.limit_s)
+                running[_start(job, guard.pid)] = (job, time.monotonic() + job.limit_s)
             if not running:
                 return
             time.sleep(_POLL_S)
@@ -79,13 +80,27 @@ def run_jobs(jobs: Iterable[Job]) -> Iterator[Finished]:
                 elif time.monotonic() > deadline:
                     raise ToolError(f"{Path(job.argv[0]).name} was stopped at its time limit of {job.limit_s:.0f} s.")
     finally:
+        with guard, contextlib.suppress(ProcessLookupError):
+            os.killpg(guard.pid, signal.SIGKILL)
         for process in running:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
             process.wait()
 
 
-def _start(job: Job) -> subprocess.Popen[bytes]:
+def _start_guard() -> subprocess.Popen[bytes]:
+    """The leader of the jobs' process group. It waits on a pipe from us, which closes even if we are killed."""
+    try:
+        return subprocess.Popen(
+            ["/bin/sh", "-c", "read _; kill -s KILL 0"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        )
+    except OSError as error:
+        raise ToolError(f"Cannot start /bin/sh: {error.strerror}.") from error
+
+
+def _start(job: Job, group: int) -> subprocess.Popen[bytes]:
     with job.log.open("wb") as log:
         try:
             return subprocess.Popen(
@@ -95,7 +110,7 @@ def _start(job: Job) -> subprocess.Popen[bytes]:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=subprocess.STDOUT,
-                start_new_session=True,  # so that the program's own children die with it
+                process_group=group,  # so that the program's own children die with it
             )
         except OSError as error:
             raise ToolError(f"Cannot start {job.argv[0]}: {error.strerror}.") from error

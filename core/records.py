@@ -2,6 +2,8 @@
 
 import io
 import json
+import lzma
+import tokenize
 import zipfile
 import zlib
 from functools import partial
@@ -24,11 +26,17 @@ from neurosil.core.errors import InputError
 
 FORMAT = 1
 MAX_UNPACKED_BYTES = 1 << 30
+_MAX_MANIFEST_BYTES = 64 << 20
+#: What zipfile and NumPy raise on a corrupt file. It may promise any size, so MemoryError is among them.
+DAMAGED_ARCHIVE = (
+    *(ValueError, LookupError, TypeError, EOFError, RuntimeError, OSError, OverflowError, MemoryError),
+    *(SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error, lzma.LZMAError),
+)
 
 
 def _to_array(dtype: type, value: Any, info: ValidationInfo) -> NDArray[Any]:
-    if isinstance(value, str):
-        value = (info.context or {}).get(value)
+    if isinstance(value, str):  # each stored array serves once, or a small file could fill any memory with copies
+        value = (info.context or {}).pop(value, None)
     given = np.asarray(value)
     if given.size and not np.can_cast(given.dtype, dtype, "same_kind"):
         raise ValueError(f"expected an array of {dtype.__name__}")
@@ -80,8 +88,10 @@ def unpack(kind: type[R], path: Path) -> R:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
                 raise InputError(f"{path} unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MB.")
+            if archive.getinfo("manifest.npy").file_size > _MAX_MANIFEST_BYTES:
+                raise InputError(f"{path} has a manifest of more than the limit of {_MAX_MANIFEST_BYTES >> 20} MB.")
         with np.load(path, allow_pickle=False) as stored:
-            arrays = dict(stored)
+            arrays = {key: np.asarray(stored[key]) for key in stored}
         manifest = dict(json.loads(arrays["manifest"].tobytes()))
         version, stored_kind = manifest.pop("format"), manifest.pop("kind")
         if version != FORMAT:
@@ -95,7 +105,7 @@ def unpack(kind: type[R], path: Path) -> R:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     except ValidationError as error:
         raise InputError(f"{not_ours}: {first_problem(error)}") from error
-    except (ValueError, KeyError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+    except DAMAGED_ARCHIVE as error:
         raise InputError(f"{not_ours}.") from error
 
 

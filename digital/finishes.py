@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from neurosil.core import ops
 from neurosil.core.functions import FUNCTIONS, FunctionName
 from neurosil.digital.formats import Format
 from neurosil.digital.network import Finish, Sums
@@ -22,6 +23,11 @@ def rounded_to(sums: Sums, out: Format, *, rectifies: bool = False) -> Finish:
     # Any longer shift also gives zero.
     shift = min(shift, sums.peak.bit_length() + 1)
     return Finish(shift, 0 if rectifies else out.low, out.high, rectifies=rectifies)
+
+
+def as_given(sums: Sums, node: ops.Round, out: Format) -> Finish:
+    shift = rounded_to(sums, out).shift
+    return Finish(shift, node.low, node.high, given=True, to_even=node.ties == "even" and shift > 0)
 
 
 def threshold(function: FunctionName, out: Format) -> Finish:

@@ -27,6 +27,9 @@ class Finish:
     table: Ints | None = None
     #: Clamping at `low` is the activation (ReLU), and no overflow.
     rectifies: bool = False
+    #: The model itself rounds and clamps here, so that neither end is an overflow. It may round halves to even.
+    given: bool = False
+    to_even: bool = False
 
 
 @dataclass(frozen=True)

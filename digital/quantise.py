@@ -16,11 +16,30 @@ from neurosil.core.ranges import Ranges
 from neurosil.digital import finishes
 from neurosil.digital.formats import MAX_BITS, Format
 from neurosil.digital.network import Finish, FixedNetwork, Layer, Loop, Step, Sums, Wiring
+from neurosil.digital.program import ArrayShape
 from neurosil.digital.sums import Source, affine_sums, check_width, copy_sums, distance_sums, group_sums
 
 #: Formats reach this many times the largest value seen, before rounding up to a power of two.
 HEADROOM = 1.5
-MAX_WEIGHTS = 1_000_000
+MAX_WEIGHTS, MAX_NODES = 1_000_000, 1_000
+#: An array stores whole tiles, with zeros where a layer does not fill them.
+MAX_TILE_WEIGHTS = 2_000_000
+
+
+def require_fit(graph: Graph, array: ArrayShape | None) -> None:
+    """Refuse, before any search, what the serial engine or this array cannot hold."""
+    layers = [node.weights.shape for node in clocked(graph).walk() if isinstance(node, ops.Affine)]
+    if array:
+        stored = (
+            sum(-(-outputs // array.columns) * -(-inputs // array.rows) for outputs, inputs in layers)
+            * array.rows
+            * array.columns
+        )
+        if stored > MAX_TILE_WEIGHTS:
+            raise UnsupportedError(
+                f"In tiles of {array} the weights take {stored:,} words, and the limit is {MAX_TILE_WEIGHTS:,}. "
+                "A smaller --array, or --arch serial, would fit."
+            )
 
 
 def clocked(graph: Graph) -> Graph:
@@ -43,13 +62,15 @@ def clocked(graph: Graph) -> Graph:
             raise UnsupportedError(f"Node '{node.name}' is {missing}, which has no digital circuit.")
     if weights > MAX_WEIGHTS:
         raise UnsupportedError(f"The network has {weights:,} weights; a digital design takes at most {MAX_WEIGHTS:,}.")
+    if (nodes := len(graph.widths) - 1) > MAX_NODES:
+        raise UnsupportedError(f"The network has {nodes:,} nodes; a digital design takes at most {MAX_NODES:,}.")
     return discretise(graph)
 
 
 def quantise(
     graph: Graph, ranges: Ranges, bits: int, widths: Mapping[str, int] | None = None
 ) -> tuple[FixedNetwork, dict[str, int]]:
-    """Give every word of a `clocked` graph `bits` bits, except those named in `widths`.
+    """Give every word of a `clocked` graph `bits` bits, except those named in `widths` and those that came quantised.
 
     Also returns each word length that there was to choose: "input", a node's name for its output,
     "NODE.weights", and "NODE.table" for a table's index.
@@ -70,7 +91,11 @@ class _Quantiser:
 
     def network(self) -> FixedNetwork:
         graph = self.graph
-        input_format = self._calibrated(INPUT)
+        match graph.readers(INPUT):
+            case [ops.Round() as given]:
+                input_format = _format_of(given)
+            case _:
+                input_format = self._calibrated(INPUT)
         self._declare(INPUT, graph.input_width, input_format)
         steps = self._steps(graph.nodes)
         readout = next((step for step in steps if step.name == graph.readout), None)
@@ -105,10 +130,8 @@ class _Quantiser:
                     steps += self._winner(node)
                 case ops.Settle():
                     steps.append(self._loop(node))
-                case ops.Map() if node.inputs[0] in unfinished:
-                    steps.append(self._activate(node, unfinished[node.inputs[0]]))
-                case ops.Map():
-                    steps.append(self._activate(node, self._sums(node)))
+                case ops.Map() | ops.Round():
+                    steps.append(self._activate(node, unfinished.get(node.inputs[0]) or self._sums(node)))
                 case _ if self._feeds_only_an_activation(node, nodes):
                     unfinished[node.name] = self._sums(node)
                 case _:
@@ -130,11 +153,15 @@ class _Quantiser:
         match self.graph.readers(node.name):
             case [ops.Map() as reader]:
                 return any(reader is other for other in scope) and not _is_scaled_line(reader)
+            case [ops.Round() as reader]:
+                return any(reader is other for other in scope)
         return False
 
     def _sums(self, node: Node) -> Sums:
         x = self.sources[node.inputs[0]]
         match node:
+            case ops.Affine(quantised=True):  # the low bits that no weight uses are dropped again
+                return affine_sums(node.name, x, node.weights, node.bias, MAX_BITS)
             case ops.Affine():
                 return affine_sums(node.name, x, node.weights, node.bias, self._bits(f"{node.name}.weights"))
             case ops.Distance():
@@ -144,7 +171,7 @@ class _Quantiser:
             case ops.Map() if _is_scaled_line(node):
                 gains = node.gain * np.eye(x.width)
                 return affine_sums(node.name, x, gains, np.zeros(x.width), self._bits(f"{node.name}.weights"))
-            case ops.Map():
+            case ops.Map() | ops.Round():
                 return copy_sums(node.name, x)
         raise UnsupportedError(f"Node '{node.name}' has no digital circuit.")
 
@@ -182,7 +209,11 @@ class _Quantiser:
                 out = Format(bits=narrow.bits, frac_bits=frac_bits, signed=narrow.signed)
         return self._layer(name, out, sums, finishes.rounded_to(sums, out, rectifies=rectifies))
 
-    def _activate(self, node: ops.Map, sums: Sums) -> Layer:
+    def _activate(self, node: ops.Map | ops.Round, sums: Sums) -> Layer:
+        if isinstance(node, ops.Round):
+            if node.name in self.forced:
+                raise UnsupportedError(f"Node '{node.name}' ends a loop, so it cannot have a format of its own.")
+            return self._layer(node.name, _format_of(node), sums, finishes.as_given(sums, node, _format_of(node)))
         function, name = FUNCTIONS[node.function], node.name
         if function.limits is None:
             return self._round(name, sums, rectifies=node.function == "relu")
@@ -231,6 +262,10 @@ class _Quantiser:
         if node.order is not None and len(body) > 1:
             raise UnsupportedError(f"Node '{node.name}' updates one element at a time, so its body must be one layer.")
         return Loop(node.name, state, start, body, node.limit, node.order, node.hold_on_zero)
+
+
+def _format_of(node: ops.Round) -> Format:
+    return Format.holding(node.low, max(node.high, 0), node.frac_bits)
 
 
 def _is_scaled_line(node: ops.Map) -> bool:

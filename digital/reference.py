@@ -54,7 +54,7 @@ class Execution:
 
     def _finish(self, layer: Layer, sums: Ints) -> Ints:
         finish = layer.finish
-        if finish.table is None:
+        if finish.table is None and not finish.given:
             rounded = _rounded(sums, finish)
             over = rounded > finish.high if finish.rectifies else (rounded > finish.high) | (rounded < finish.low)
             self.saturated[layer.name] = np.asarray(over.any(axis=1) | self.saturated.get(layer.name, False))
@@ -114,6 +114,8 @@ def _product(x: Ints, weights: Ints, bound: int) -> Ints:
 def _rounded(sums: Ints, finish: Finish) -> Ints:
     if finish.shift <= 0:
         return sums << -finish.shift
+    if finish.to_even:
+        sums = sums - (~sums >> finish.shift & 1)
     return (sums + (1 << finish.shift - 1)) >> finish.shift
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from neurosil.core.interface import Interface
+from neurosil.core.interface import Interface, Quantities
 from neurosil.digital.blocks.engine import engine
 from neurosil.digital.blocks.signals import byte_aligned
 from neurosil.digital.blocks.standalone import array_stream, neuron_stream
@@ -79,6 +79,8 @@ def network_rtl(
         input_encoding=(
             "x is (value - offset) / scale for a number, 1 or 0 for each category, +-1 for a pattern's bit; "
             "then code = clip(floor(x * 2^frac_bits + 0.5)). A numeric output is code * 2^-frac_bits * scale + offset."
+            + " The model's softmax is not in the circuit: the outputs are the scores that go into it."
+            * bool(isinstance(interface, Quantities) and interface.softmax)
         ),
         model=model,
         interface=interface,

@@ -8,6 +8,9 @@ from neurosil.core.interface import Interface
 from neurosil.core.records import Record
 from neurosil.digital.formats import Format
 
+# Some tools cannot read very long lines, even of comment.
+_LONGEST_NAME = 200
+
 
 class Port(Record):
     """An AXI-Stream port. Lane 0 is in the low bits of tdata."""
@@ -64,7 +67,7 @@ class DigitalManifest(Record):
                 f"  tlast: {port.tlast}",
             ]
             # ascii() escapes line ends, so that a column's name cannot leave the comment.
-            lines += [f"  beat {k}: {beat!a}" for k, beat in enumerate(port.beats)]
+            lines += [f"  beat {k}: {beat[:_LONGEST_NAME]!a}" for k, beat in enumerate(port.beats)]
         if self.layers:
             lines.append("")
         for layer in self.layers:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from neurosil.experiments import book
     from neurosil.flows.comparison import compare
     from neurosil.flows.designs import block, simulate, spice, verilog
+    from neurosil.flows.importing import export
     from neurosil.flows.prediction import predict
     from neurosil.flows.saving import save
     from neurosil.flows.tour import demo, doctor
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BudgetError", "HardwareError", "InputError", "Model", "NeurosilError", "Progress", "ToolError",
-    "block", "book", "compare", "demo", "doctor", "predict", "save", "simulate", "spice", "train", "verilog",
+    "block", "book", "compare", "demo", "doctor", "export", "predict", "save", "simulate", "spice", "train",
+    "verilog",
 ]  # fmt: skip
 
 # Imported on first use: the numerical libraries take seconds, and `neurosil --help` needs none of them.
@@ -28,6 +30,7 @@ _HOMES = {
     "experiments": ("book",),
     "flows.comparison": ("compare",),
     "flows.designs": ("block", "simulate", "spice", "verilog"),
+    "flows.importing": ("export",),
     "flows.prediction": ("predict",),
     "flows.saving": ("save",),
     "flows.tour": ("demo", "doctor"),

@@ -171,15 +171,15 @@ def finisher(
         finish, drop = s.finish, s.finish.shift + lift
         has_table = finish.table is not None
         start = len(entries) - finish.low if has_table else 0
-        rows.append(((drop, 1 << drop >> 1, finish.low, finish.high, has_table, start), s.name))
+        rows.append(((drop, 1 << drop >> 1, finish.low, finish.high, has_table, start, finish.to_even), s.name))
         if finish.table is not None:
             entries += [((code,), f"{s.name} at {finish.low + k}") for k, code in enumerate(finish.table.tolist())]
-    shifts, halves, lows, highs, _, starts = zip(*(values for values, _ in rows), strict=True)
+    shifts, halves, lows, highs, _, starts, evens = zip(*(values for values, _ in rows), strict=True)
     code_bits = signed_bits(*lows, *highs)
     wide_top = 1 << max(len(exact.value) + lift, signed_bits(*halves), code_bits)
     shift, half, low, high = counter(max(shifts)), signed(signed_bits(*halves)), signed(code_bits), signed(code_bits)
-    uses_table, origin = flag(), signed(signed_bits(*starts))
-    scaling = rom(setting, (shift, half, low, high, uses_table, origin), label="neuron_scaling", rows=rows)
+    uses_table, origin, to_even, has_even = flag(), signed(signed_bits(*starts)), flag(), any(evens)
+    scaling = rom(setting, (shift, half, low, high, uses_table, origin, to_even), label="neuron_scaling", rows=rows)
 
     valid, tag, code, held = flag(), unsigned(len(exact.tag)), signed(code_bits), signed(code_bits)
     entries = entries or [((0,), "")]
@@ -194,6 +194,8 @@ def finisher(
         if exact.valid:
             wide[:] = exact.value
             wide[:] = wide << lift
+            if has_even and to_even and not wide[shift]:
+                wide[:] = wide - 1
             wide[:] = wide + half
             wide[:] = wide >> shift
             if wide < low:

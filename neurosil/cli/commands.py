@@ -28,10 +28,13 @@ app = typer.Typer(
 
 R = TypeVar("R")
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A table (CSV), or patterns.")]
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model that 'train' or 'compare' saved.")]
+Data = Annotated[
+    Path, Argument(metavar="DATA", help="A table (CSV, xlsx, npy, ...; - is standard input), or patterns.")
+]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model that 'train' or 'compare' saved, or an ONNX file.")]
 DataFile = Annotated[
-    Path | None, Option("--data", metavar="FILE", help="Rows for signal ranges and vectors. A memory needs none.")
+    Path | None,
+    Option("--data", metavar="FILE", help="Rows for signal ranges and vectors. Optional for ONNX and memories."),
 ]
 Folder = Annotated[Path, Option("-o", "--out", metavar="DIR", help="The folder to write.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
@@ -49,6 +52,8 @@ Task = Annotated[str | None, Option(metavar="NAME", help="classify or regress. D
 Hidden = Annotated[str | None, Option(metavar="N,N", help="Neurons in each hidden layer. Default: 16.")]
 Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the network or block.")]
 Test = Annotated[Path | None, Option(metavar="FILE", help="Score on these rows. Default: a fifth of DATA.")]
+Missing = Annotated[list[str] | None, Option(metavar="VALUE", help="A cell that means 'not measured', such as -200.")]
+InputRange = Annotated[str | None, Option(metavar="LOW,HIGH", help="With no data, the inputs' range. Default: -3,3.")]
 Seed = Annotated[int | None, Option(metavar="N", help="For the split, the first weights and the probes. Default: 0.")]
 Noise = Annotated[float | None, Option(metavar="PERCENT", help="Bits flipped in a memory's probes. Default: 10.")]
 Probes = Annotated[int | None, Option(metavar="N", help="Probes that a memory is scored on. Default: 100.")]
@@ -99,9 +104,11 @@ def _call(function: Callable[..., R], given: dict[str, Any]) -> R:
 
 @app.command()
 def compare(
-    data: Data,
     out: Folder,
-    model: Annotated[Path | None, Option(metavar="FILE", help="Load this model instead of training.")] = None,
+    data: Annotated[
+        Path | None, Argument(metavar="[DATA]", help="A table or patterns. --model can do without.")
+    ] = None,
+    model: Annotated[Path | None, Option(metavar="FILE", help="Load this .npz or .onnx instead of training.")] = None,
     on: Annotated[str | None, Option(metavar="NAMES", help="digital, analog or both. Default: all it has.")] = None,
     network: Network = None,
     target: Target = None,
@@ -110,9 +117,11 @@ def compare(
     hidden: Hidden = None,
     settings: Settings = None,
     test: Test = None,
+    missing: Missing = None,
     seed: Seed = None,
     noise: Noise = None,
     probes: Probes = None,
+    input_range: InputRange = None,
     arch: Arch = None,
     array: Array = None,
     bits: Bits = None,
@@ -123,7 +132,7 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Train or load a network, generate its hardware, simulate it and report."""
-    result = _call(neurosil.compare, locals())
+    result = _call(partial(neurosil.compare, data=None), locals())
     _finish(result, as_json, partial(printing.comparison, folder=out), passed=result.passed)
 
 
@@ -138,6 +147,7 @@ def train(
     hidden: Hidden = None,
     settings: Settings = None,
     test: Test = None,
+    missing: Missing = None,
     seed: Seed = None,
     noise: Noise = None,
     probes: Probes = None,
@@ -152,11 +162,16 @@ def verilog(
     model: ModelFile,
     out: Folder,
     data: DataFile = None,
+    target: Target = None,
+    ignore: Ignore = None,
+    task: Task = None,
+    input_range: InputRange = None,
     arch: Arch = None,
     array: Array = None,
     bits: Bits = None,
     max_loss: MaxLoss = None,
     test: Test = None,
+    missing: Missing = None,
     seed: Seed = None,
     noise: Noise = None,
     probes: Probes = None,
@@ -171,10 +186,15 @@ def spice(
     model: ModelFile,
     out: Folder,
     data: DataFile = None,
+    target: Target = None,
+    ignore: Ignore = None,
+    task: Task = None,
+    input_range: InputRange = None,
     circuit: Circuit = None,
     level: Level = None,
     spice_seconds: SpiceSeconds = None,
     test: Test = None,
+    missing: Missing = None,
     seed: Seed = None,
     noise: Noise = None,
     probes: Probes = None,
@@ -195,10 +215,23 @@ def simulate(folder: Annotated[Path, Argument(metavar="DIR", help="A design fold
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL|DIR", help="A model, or a design folder to simulate.")],
     data: Data,
+    target: Target = None,
+    ignore: Ignore = None,
+    missing: Missing = None,
     as_json: Json = False,
 ) -> None:
     """Print the answer to each row as CSV."""
     _finish(_call(neurosil.predict, locals()), as_json, printing.predictions)
+
+
+@app.command()
+def export(
+    model: ModelFile,
+    out: Annotated[Path, Option("-o", "--out", metavar="FILE.onnx", help="The file to write.")],
+    as_json: Json = False,
+) -> None:
+    """Write a feedforward model as ONNX."""
+    _finish(_call(neurosil.export, locals()), as_json, printing.exported)
 
 
 @app.command()

@@ -17,7 +17,7 @@ from neurosil.cli.terminal import printable
 from neurosil.report import wording
 
 if TYPE_CHECKING:  # they bring NumPy and pydantic, which --help does without
-    from neurosil.results import Checked, Comparison, Generated, Predictions, Reproduction, Tool, Trained
+    from neurosil.results import Checked, Comparison, Exported, Generated, Predictions, Reproduction, Tool, Trained
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -64,6 +64,11 @@ def generated(result: Generated) -> None:
     print(f"To check it: neurosil simulate {result.folder}")
 
 
+def exported(result: Exported) -> None:
+    names = ", ".join(result.inputs[:20]) + ", ..." * (len(result.inputs) > 20)
+    print(printable(f"Wrote {result.file}. It takes rows of {names}, and gives {' and '.join(result.outputs)}."))
+
+
 def checked(result: Checked) -> None:
     for name, backend in result.backends.items():
         print(
@@ -75,7 +80,7 @@ def checked(result: Checked) -> None:
 
 def _as_text(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula. A sign alone, or on a number, is harmless."""
-    return f"'{cell}" if re.match(r"[=@\t\r]|[-+](?![0-9.]*$)", cell) else cell
+    return f"'{cell}" if re.match(r"[\t\r]|\s*(?:[=@]|[-+](?![0-9.]*(?:e[-+]?[0-9]+)?\Z))", cell) else cell
 
 
 def predictions(result: Predictions) -> None:

@@ -10,7 +10,7 @@ import typer
 from rich import progress as bars
 from rich.console import Console
 
-from neurosil.core.errors import NeurosilError
+from neurosil.core.errors import InputError, NeurosilError
 from neurosil.core.progress import Progress
 
 
@@ -51,12 +51,15 @@ class _Terminal(Progress):
 def working(as_json: bool) -> Iterator[Progress]:
     """Show progress, and turn a failure into one message and its exit status."""
     # As an exception, a termination unwinds through the code that stops simulators and removes scratch folders.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
     terminal = _Terminal()
     try:
         with terminal.bars:
             yield terminal
-    except NeurosilError as error:
+    except (NeurosilError, MemoryError) as raised:
+        error = raised if isinstance(raised, NeurosilError) else InputError("There is not enough memory for this job.")
         terminal.note(f"Error: {error}")
         if as_json:
             print(json.dumps({"error": str(error), "exit_status": error.exit_status}))

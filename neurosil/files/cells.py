@@ -1,11 +1,13 @@
 """What a cell of a table means: a number in either decimal convention, a missing value, or text."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from neurosil.core.records import Floats
+from neurosil.files.storage import Numbers, holds
 
 LARGEST_NUMBER = 1e100
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"}
@@ -43,12 +45,12 @@ def to_number(cell: str, point: str) -> float | None:
 
 
 def plain_numbers(cells: Sequence[str]) -> Floats | None:
-    """The values, if every cell is an ordinary number with a decimal point."""
-    try:
-        values = np.fromiter(map(float, cells), float, len(cells))
-    except ValueError:
-        return None
-    return values if (np.abs(values) <= LARGEST_NUMBER).all() and "_" not in "".join(cells) else None
+    """The values, if every cell is an ordinary number with a decimal point, or is missing."""
+    values = cells.values if isinstance(cells, Numbers) else None
+    for spelled in (cells, ("nan" if cell.lower() in _NO_NUMBER else cell for cell in cells)):
+        with contextlib.suppress(ValueError):
+            values = np.fromiter(map(float, spelled), float, len(cells)) if values is None else values
+    return None if values is None or (np.abs(values) > LARGEST_NUMBER).any() or holds(cells, "_") else values
 
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:

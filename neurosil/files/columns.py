@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -13,12 +14,26 @@ from neurosil.core.errors import InputError
 from neurosil.core.interface import CategoryColumn, Classes, Column, NumberColumn, Quantities, column_scaling
 from neurosil.core.progress import Progress
 from neurosil.core.records import Floats, Ints
-from neurosil.files.cells import is_missing, is_number
+from neurosil.files.cells import is_number, to_number
+from neurosil.files.storage import require_table_size
 from neurosil.files.table import Table, name_key
 
 MAX_CATEGORIES = 100
 MAX_CLASSES = 1000
-_ROW_NUMBER_NAMES = {"id", "index", "row", "rowid", "no", "#", "unnamed: 0", "column 1"}
+_ROW_NUMBER_NAMES = {"index", "idx", "row", "no", "no.", "nr", "#", "unnamed: 0", "column 1"}
+_ID_NAME = re.compile(r"(?i:(?:row|.*[ _.-])?id)|.*[a-z](?:Id|ID)")
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\\.?"
+_DAY = "[0-3]?[0-9](?:st|nd|rd|th|\\.)?"
+_DATE = re.compile(
+    r"(?:[a-z]{3,9},? )?"
+    r"(?:[12][0-9]{3}([-/.])[01]?[0-9]\1[0-3]?[0-9]|[0-3]?[0-9]([-/.])[0-3]?[0-9]\2(?:[12][0-9])?[0-9]{2}"
+    rf"|{_DAY}[-/ ]{_MONTH},?[-/ ][0-9]{{2,4}}|{_MONTH} {_DAY},? [0-9]{{4}}"
+    r"|(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9]|3[01]))"
+    r"(?:,?[ t][0-9]{1,2}[:.][0-9]{2}.{0,24})?",
+    re.IGNORECASE,
+)
+# Loggers write these where nothing was measured.
+_USUAL_MARKERS = (-99, -200, -999, -9999, -99999)
 _NUMBER_WITH_UNIT = re.compile(r"[-+(]?[$€£]? ?[-+]?[0-9][0-9.,]* ?[^0-9]{0,6}")
 
 
@@ -44,10 +59,62 @@ def _indices(words: Sequence[str], known: Sequence[str]) -> Ints:
 
 def read_labels(table: Table, column: int) -> list[str]:
     """The empty string where the label is missing. 8 and 8.0 are one label."""
-    cells = table.columns[column]
     if not table.is_numeric(column):
-        return ["" if is_missing(cell) else cell for cell in cells]
-    return ["" if np.isnan(value) else f"{value + 0:.15g}" for value in table.numbers(column)]
+        return table.words(column)
+    return [_number_label(value) if value == value else "" for value in table.numbers(column).tolist()]
+
+
+def _number_label(value: float) -> str:
+    return f"{value + 0:.15g}"
+
+
+def distinct_labels(table: Table, column: int) -> list[str]:
+    """In the order in which NumPy and scikit-learn number classes."""
+    names = _spellings(filter(None, read_labels(table, column)))
+    return sorted(names, key=float) if table.is_numeric(column) else sorted(names)
+
+
+def labelled_rows(table: Table, targets: Sequence[int]) -> NDArray[np.bool_]:
+    labelled = np.ones(len(table.lines), bool)
+    for k in targets:
+        labelled &= ~np.isnan(table.numbers(k)) if table.is_numeric(k) else list(map(bool, table.words(k)))
+    return labelled
+
+
+def commonest(table: Table, column: int, rows: NDArray[np.intp], categories: Sequence[str]) -> str:
+    found = _indices(table.words(column), categories)[rows]
+    return categories[int(np.bincount(found[found >= 0], minlength=1).argmax())]
+
+
+def bookkeeping(table: Table, column: int) -> str | None:
+    """Why a column only tells the rows apart, if it does. In a sorted file it would give the class away."""
+    name, cells = table.names[column], table.columns[column]
+    if _DATE.fullmatch(next(filter(None, cells), "")):
+        words = list(filter(None, table.words(column)))
+        if sum(map(bool, map(_DATE.fullmatch, words))) > 0.9 * len(words):
+            return "it holds dates"
+    is_id, counts = _ID_NAME.fullmatch(name), name_key(name) in _ROW_NUMBER_NAMES
+    if not (table.named and (is_id or counts) and table.is_numeric(column)):
+        return None
+    numbers = table.numbers(column)
+    distinct = np.unique(numbers)
+    # Rows may have been shuffled or dropped since they were numbered, which pandas shows in a column with no name.
+    sparse = (is_id or name_key(name) in ("unnamed: 0", "column 1")) and len(distinct) >= max(5, 0.9 * len(numbers))
+    return (
+        "it numbers the rows"
+        if (numbers == np.round(numbers)).all()
+        and (sparse or np.array_equal(np.diff(np.sort(numbers)), np.ones(len(numbers) - 1)))
+        else None
+    )
+
+
+def _note_marker(name: str, seen: Floats, progress: Progress) -> None:
+    least, rest = seen.min(), seen[seen > seen.min()]
+    if least in _USUAL_MARKERS and len(rest) and len(seen) - len(rest) > 1 and rest.min() > least / 2:
+        progress.note(
+            f"Column {name!r} has {least:g} far below its other values. "
+            f"If that means 'not measured', give --missing {least:g}."
+        )
 
 
 def infer_task(table: Table, column: int) -> Literal["classify", "regress"]:
@@ -79,18 +146,16 @@ def class_names(table: Table, column: int, labels: Sequence[str]) -> tuple[str, 
 
 def describe_input(table: Table, column: int, train: NDArray[np.intp], progress: Progress) -> Column | None:
     """How a column becomes inputs, learned from the training rows alone. None if it is left out."""
-    name, cells = table.names[column], table.columns[column]
-    if table.is_numeric(column):
-        numbers = table.numbers(column)
-        seen = numbers[train][~np.isnan(numbers[train])]
-        # In a sorted file the row number would give the class away.
-        counts_rows = table.named and name_key(name) in _ROW_NUMBER_NAMES and (np.diff(numbers) == 1).all()
-        if len(seen) and not counts_rows:
+    name, reason = table.names[column], bookkeeping(table, column)
+    if not reason and table.is_numeric(column):
+        numbers = table.numbers(column)[train]
+        if len(seen := numbers[~np.isnan(numbers)]):
+            _note_marker(name, seen, progress)
             offset, scale = column_scaling(seen[:, np.newaxis])
             return NumberColumn(name=name, offset=offset[0], scale=scale[0], fill=float(np.median(seen)))
-        reason = "it numbers the rows" if counts_rows else "it is empty"
-    else:
-        words = [cells[row] for row in train if not is_missing(cells[row])]
+        reason = "it is empty"
+    elif not reason:
+        words = list(filter(None, map(table.words(column).__getitem__, train.tolist())))
         categories = _spellings(words)
         if len(categories) > 10 and all(_NUMBER_WITH_UNIT.fullmatch(word) for word in categories):
             odd = next(word for word in categories if not is_number(word))
@@ -100,11 +165,30 @@ def describe_input(table: Table, column: int, train: NDArray[np.intp], progress:
             )
         if words and len(categories) <= min(MAX_CATEGORIES, max(5, len(words) // 2)):
             return CategoryColumn(name=name, categories=tuple(sorted(categories, key=word_key)), fill=categories[0])
-        reason = (
-            f"it is text with {len(categories)} different values, like a name or a date" if words else "it is empty"
-        )
+        reason = f"it is text with {len(categories)} different values, like a name" if words else "it is empty"
     progress.note(f"Left out column {name!r}: {reason}.")
     return None
+
+
+def require_column(table: Table, name: str) -> int:
+    if not table.matching(name):
+        raise InputError(
+            f"{table.path} has no column {name!r}, which the model needs. "
+            f"Its columns are: {', '.join(table.names[:20])}."
+        )
+    return table.find(name)
+
+
+def as_model_reads(interface: Classes | Quantities, table: Table) -> Table:
+    """With the model's markers of missing cells. Where position counts, a column that is empty keeps its place."""
+    table = table.without(interface.missing)
+    if table.named or not table.places or len(table.names) in (len(interface.layout), table.places[-1]):
+        return table
+    if table.places[-1] not in (len(interface.layout), len(interface.columns)):
+        return table
+    cells = dict(zip(table.places, table.columns, strict=False))
+    restored = [cells.get(k, [""] * len(table.lines)) for k in range(table.places[-1])]
+    return replace(table, names=[f"column {k + 1}" for k in range(len(restored))], columns=restored, places=())
 
 
 def locate(interface: Classes | Quantities, table: Table) -> tuple[list[int], list[int] | None]:
@@ -113,18 +197,17 @@ def locate(interface: Classes | Quantities, table: Table) -> tuple[list[int], li
     targets = [interface.target] if isinstance(interface, Classes) else [target.name for target in interface.targets]
     if interface.named and table.named:
         has_targets = all(table.matching(name) for name in targets)
-        if missing := [name for name in inputs if not table.matching(name)]:
-            raise InputError(
-                f"{table.path} has no column {missing[0]!r}, which the model needs. Its columns are: "
-                f"{', '.join(table.names[:20])}."
-            )
-        return [table.find(name) for name in inputs], [table.find(name) for name in targets] if has_targets else None
+        found = [require_column(table, name) for name in inputs]
+        # The targets of a pair (X, y) need no names.
+        given = list(table.targets) if len(table.targets) == len(targets) else None
+        return found, [table.find(name) for name in targets] if has_targets else given
+    if table.targets and table.names != list(interface.layout) and len(table.names) - len(targets) == len(inputs):
+        return list(range(len(inputs))), list(table.targets)  # wherever the training table had its targets
     layouts = [list(interface.layout), [name for name in interface.layout if name not in targets], inputs]
     for layout in layouts:
         if len(layout) == len(table.names):
-            return [layout.index(name) for name in inputs], [layout.index(name) for name in targets] if targets[
-                0
-            ] in layout else None
+            place = {name: k for k, name in enumerate(layout)}
+            return [place[name] for name in inputs], [place[name] for name in targets] if targets[0] in place else None
     raise InputError(
         f"{table.path} has {len(table.names)} columns, but the model takes {len(inputs)} inputs, "
         f"or the {len(interface.layout)} columns of its training table."
@@ -132,17 +215,24 @@ def locate(interface: Classes | Quantities, table: Table) -> tuple[list[int], li
 
 
 def encode_inputs(interface: Classes | Quantities, table: Table, progress: Progress) -> Floats:
-    parts, filled = [], []
-    for spec, column in zip(interface.columns, locate(interface, table)[0], strict=True):
+    table = as_model_reads(interface, table)
+    return encode_columns(interface.columns, locate(interface, table)[0], table, progress)
+
+
+def encode_columns(specs: Sequence[Column], places: Sequence[int], table: Table, progress: Progress) -> Floats:
+    widths = [len(spec.categories) if isinstance(spec, CategoryColumn) else 1 for spec in specs]
+    require_table_size(f"{table.path}, with its categories coded,", len(table.lines), sum(widths))
+    x, filled = np.empty((len(table.lines), sum(widths))), []
+    for spec, column, end, width in zip(specs, places, np.cumsum(widths), widths, strict=True):
         if isinstance(spec, NumberColumn):
             numbers = table.numbers(column)
             missing = np.isnan(numbers)
-            parts.append((np.where(missing, spec.fill, numbers)[:, np.newaxis] - spec.offset) / spec.scale)
+            x[:, end - 1] = (np.where(missing, spec.fill, numbers) - spec.offset) / spec.scale
         else:
-            cells = table.columns[column]
-            missing = np.array([is_missing(cell) for cell in cells])
+            cells = table.words(column)
+            missing = np.array([not cell for cell in cells])
             index = np.where(missing, spec.categories.index(spec.fill), _indices(cells, spec.categories))
-            parts.append(index[:, np.newaxis] == np.arange(len(spec.categories)))
+            x[:, end - width : end] = index[:, np.newaxis] == np.arange(width)
             if (index < 0).any():
                 cell = cells[int(index.argmin())]
                 progress.note(
@@ -152,16 +242,17 @@ def encode_inputs(interface: Classes | Quantities, table: Table, progress: Progr
         if missing.any():
             filled.append(f"{spec.name} ({missing.sum()})")
     if filled:
-        progress.note(
-            f"{table.path}: missing cells take the training median or commonest category: {', '.join(filled)}."
-        )
-    return np.hstack(parts).astype(float)
+        listed = ", ".join(filled[:30]) + f", and {len(filled) - 30} more columns" * (len(filled) > 30)
+        progress.note(f"{table.path}: missing cells take the training median or commonest category: {listed}.")
+    return x
 
 
 def read_truth(interface: Classes | Quantities, table: Table, targets: list[int]) -> tuple[Floats, NDArray[np.bool_]]:
     """Each row's class index (-1 for a class that the model lacks) or target values, and whether it has them."""
     if isinstance(interface, Classes):
-        labels = read_labels(table, targets[0])
-        return _indices(labels, interface.labels).astype(float), np.array([bool(label) for label in labels])
+        labels, known = read_labels(table, targets[0]), list(interface.labels)
+        if table.is_numeric(targets[0]):  # the model may spell them in another way, such as 01
+            known = [label if (value := to_number(label, ".")) is None else _number_label(value) for label in known]
+        return _indices(labels, known).astype(float), labelled_rows(table, targets)
     values = np.column_stack([table.numbers(column) for column in targets])
     return values, np.asarray(~np.isnan(values).any(axis=1))

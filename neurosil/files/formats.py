@@ -2,34 +2,45 @@
 
 import re
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from neurosil.core.errors import InputError
 from neurosil.core.progress import SILENT, Progress
 from neurosil.files.cells import is_number
-from neurosil.files.table import Table, parse_table
-from neurosil.files.text import read_text
+from neurosil.files.delimited import parse_table
+from neurosil.files.reading import table_or_text
+from neurosil.files.source import Source
+from neurosil.files.table import Table
 
 #: A line number, the inputs, the outputs, and the part that the row belongs to.
 Row = tuple[int, list[str], list[str], str]
 PARTS = ("train", "validation", "test")
+MAX_FORMAT_CHARACTERS = 32 << 20
 
 
-def read_data(path: Path, progress: Progress = SILENT) -> Table:
-    """A table in any of these formats, known by its content; or else delimited text."""
-    text = read_text(path)
-    formats: dict[str, Callable[[Path, str], Table]] = {
+def read_data(path: Source, progress: Progress = SILENT, missing: Sequence[str] = ()) -> Table:
+    """A table in any format that we read. `missing` are further cells that mean "not measured"."""
+    found = table_or_text(path, progress)
+    return (_parse(path, found, progress) if isinstance(found, str) else found).without(missing)
+
+
+def _parse(path: Source, text: str, progress: Progress) -> Table:
+    formats: dict[str, Callable[[Source, str], Table]] = {
         r"\A\s*bool_in\s*=": _proben1,
         r"^[ \t]*\$SETUP\b": _cmu,
         r"^[ \t]*\{\s*Network\s*Signals": _netteach,
     }
     for mark, parse in formats.items():
         if re.search(mark, text[:100_000], re.IGNORECASE | re.MULTILINE):
+            if (size := len(text) + 10 * text.count("\n")) > MAX_FORMAT_CHARACTERS:
+                raise InputError(
+                    f"{path} is {size / MAX_FORMAT_CHARACTERS:.1f} times the limit for its format, which is about "
+                    f"{MAX_FORMAT_CHARACTERS >> 20} MB. Save it as CSV."
+                )
             return parse(path, text)
     return parse_table(path, text, progress)
 
 
-def _table(path: Path, rows: Sequence[Row], task: str | None) -> Table:
+def _table(path: Source, rows: Sequence[Row], task: str | None) -> Table:
     if not rows:
         raise InputError(f"{path} has no rows.")
     inputs, outputs = len(rows[0][1]), len(rows[0][2])
@@ -59,7 +70,7 @@ def _one_of_n(rows: Sequence[Row], on: str) -> list[Row] | None:
     return None
 
 
-def _proben1(path: Path, text: str) -> Table:
+def _proben1(path: Source, text: str) -> Table:
     lines = [(number, line) for number, line in enumerate(text.split("\n"), start=1) if line.strip()]
     header = {
         key.lower(): int(value)
@@ -84,7 +95,7 @@ def _proben1(path: Path, text: str) -> Table:
     return _table(path, labelled or rows, "classify" if labelled else "regress")
 
 
-def _cmu(path: Path, text: str) -> Table:
+def _cmu(path: Source, text: str) -> Table:
     sections = {"$train": "train", "$data": "train", "$validation": "validation", "$test": "test"}
     setup, part, rows = "", None, list[Row]()
     for number, whole in enumerate(text.lower().split("\n"), start=1):
@@ -113,7 +124,7 @@ def _cmu(path: Path, text: str) -> Table:
     return _table(path, rows, "classify" if labelled else "regress")
 
 
-def _series_rows(path: Path, setup: str, rows: list[Row]) -> list[Row]:
+def _series_rows(path: Source, setup: str, rows: list[Row]) -> list[Row]:
     """The dialect whose rows are plain, and whose loop says which series are inputs and outputs."""
     series = r"((?:series\[[0-9]{1,6},i\],?)+)"
     loops = re.findall(rf"(\w+):fori=begintoend;?{series}=>{series};", setup)
@@ -130,7 +141,7 @@ def _series_rows(path: Path, setup: str, rows: list[Row]) -> list[Row]:
     return [(number, [cells[k] for k in inputs], [cells[k] for k in outputs], part) for number, cells, _, part in rows]
 
 
-def _netteach(path: Path, text: str) -> Table:
+def _netteach(path: Source, text: str) -> Table:
     text, rows = re.sub("%.*", "", text.lower()), list[Row]()
     line, seen = 1, 0
     for sample in re.finditer(r"\{\s*inp\s*:([^{}]*)(\}?)", text):

@@ -1,4 +1,4 @@
-"""Patterns for a memory: rows of +-1 or 0/1, or text bitmaps."""
+"""Patterns for a memory: rows of +-1 or 0/1, text bitmaps, or a folder of images."""
 
 import math
 from collections import Counter
@@ -11,9 +11,16 @@ import numpy as np
 from neurosil.core.errors import InputError
 from neurosil.core.progress import SILENT, Progress
 from neurosil.core.records import Ints
-from neurosil.files.table import read_table
-from neurosil.files.text import read_text
+from neurosil.files import images
+from neurosil.files.delimited import parse_table
+from neurosil.files.reading import table_or_text
+from neurosil.files.source import Source
+from neurosil.files.storage import require_table_size
+from neurosil.files.table import Table
 
+_MOST_LINES = 1_000_000
+# Less contrast than this, of 255, is the noise of an empty picture.
+_FAINTEST_INK = 16
 _INK, _PAPER = set("#Xx*@+\N{FULL BLOCK}"), set(".-_ oO\N{MIDDLE DOT}")
 
 
@@ -26,7 +33,7 @@ class Patterns:
 
 
 def read_patterns(
-    path: Path,
+    path: Source,
     label_column: str | int | None = None,
     ignore: Sequence[str | int] = (),
     *,
@@ -34,10 +41,34 @@ def read_patterns(
     progress: Progress = SILENT,
 ) -> Patterns:
     """Patterns with no name are numbered from 1. Given the `width` of a memory, one more column is taken for names."""
-    return _bitmaps(path, read_text(path).split("\n")) or _table_rows(path, label_column, ignore, width, progress)
+    if isinstance(path, Path) and (path.is_dir() or path.suffix.lower() in images.SUFFIXES):
+        return _images(images.image_files(path) if path.is_dir() else [path])
+    found = table_or_text(path, progress)
+    if isinstance(found, str):
+        if found.count("\n") > _MOST_LINES:
+            raise InputError(f"{path} has more lines than the limit for patterns, {_MOST_LINES:,}.")
+        if pictures := _bitmaps(path, found.split("\n")):
+            return pictures
+        found = parse_table(path, found, progress)
+    return _table_rows(found, label_column, ignore, width)
 
 
-def _bitmaps(path: Path, lines: list[str]) -> Patterns | None:
+def _images(files: Sequence[Path]) -> Patterns:
+    """The darker half of each picture's own range of greys is ink, and the file's name is the pattern's."""
+    pictures: list[Ints] = []
+    for file in files:
+        grey = images.read_grey(file)
+        if pictures and grey.shape != pictures[0].shape:
+            (height, width), (first_height, first_width) = grey.shape, pictures[0].shape
+            raise InputError(f"{file} is {width}x{height} pixels, but {files[0].name} is {first_width}x{first_height}.")
+        require_table_size(file.parent, len(files), grey.size)
+        middle = (grey.min() + grey.max()) / 2 if np.ptp(grey) > _FAINTEST_INK else 128
+        pictures.append(np.where(grey < middle, 1, -1))
+    height, width = pictures[0].shape
+    return Patterns(np.reshape(pictures, (len(files), -1)), [file.stem for file in files], (height, width))
+
+
+def _bitmaps(path: Source, lines: list[str]) -> Patterns | None:
     """Pictures, parted by empty lines or by their names. None if the file holds no pictures."""
     padded, lines = lines, [line.rstrip() for line in lines]
     drawn = sum(len(line) for line in lines if set(line) <= _INK | _PAPER)
@@ -78,6 +109,7 @@ def _bitmaps(path: Path, lines: list[str]) -> Patterns | None:
             raise InputError(
                 f"{path}, line {start}: this picture is not {height} rows of {width} pixels, as the others are."
             )
+    require_table_size(path, len(pictures), height * width)
     bits = np.array(
         [[1 if pixel in ink else -1 for row in rows for pixel in row.ljust(width)] for _, _, rows in pictures]
     )
@@ -87,10 +119,10 @@ def _bitmaps(path: Path, lines: list[str]) -> Patterns | None:
 
 
 def _table_rows(
-    path: Path, label_column: str | int | None, ignore: Sequence[str | int], width: int | None, progress: Progress
+    table: Table, label_column: str | int | None, ignore: Sequence[str | int], width: int | None
 ) -> Patterns:
-    table = read_table(path, progress)
-    ignored = table.find_all(ignore)
+    path, ignored = table.path, table.find_all(ignore)
+    label_column = table.targets[0] + 1 if label_column is None and table.targets else label_column
     columns = [k for k in range(len(table.names)) if k not in ignored]
     words = [k for k in columns if not table.is_numeric(k)]
     if not words and len(columns) - 1 == width:

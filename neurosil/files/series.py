@@ -1,4 +1,4 @@
-"""An hourly series, and a grey image, from users' files."""
+"""An hourly series from a user's table."""
 
 import contextlib
 from datetime import datetime
@@ -9,7 +9,7 @@ import numpy as np
 from neurosil.core.errors import InputError
 from neurosil.core.progress import SILENT, Progress
 from neurosil.core.records import Floats
-from neurosil.files.table import read_table
+from neurosil.files.formats import read_data
 
 _DATES, _CLOCKS = ("%Y-%m-%d", "%Y/%m/%d", "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y"), (" %H:%M", " %H:%M:%S")
 
@@ -19,7 +19,7 @@ def read_hourly(path: Path, progress: Progress = SILENT) -> tuple[Floats, np.dat
 
     Rows may come in any order. Repeated hours are averaged and missing ones interpolated, as clock changes make both.
     """
-    table = read_table(path, progress)
+    table = read_data(path, progress)
     if len(table.names) < 2:
         raise InputError(f"{path} needs a column of times and a column of values.")
     cells, readings = [cell.replace("T", " ") for cell in table.columns[0]], []
@@ -39,18 +39,3 @@ def read_hourly(path: Path, progress: Progress = SILENT) -> tuple[Floats, np.dat
     return np.interp(
         np.arange(hours[-1] + 1), hours, np.bincount(row_hour, values[~np.isnan(values)]) / counts
     ), times.min()
-
-
-def read_grey(path: Path) -> Floats:
-    """Grey levels from 0 to 255."""
-    from PIL import Image
-
-    try:
-        with Image.open(path) as image:
-            return (
-                np.asarray(image, float) / 257
-                if image.mode.startswith("I;16")
-                else np.asarray(image.convert("L"), float)
-            )
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"Cannot read {path} as an image: {error}") from error

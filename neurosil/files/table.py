@@ -1,21 +1,15 @@
-"""Delimited text as people save it, to named columns of cells."""
+"""A table: named columns of cells, and the numbers that they hold."""
 
-import csv
-import io
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
-from itertools import islice
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from neurosil.core.errors import InputError
-from neurosil.core.progress import SILENT, Progress
 from neurosil.core.records import Floats
 from neurosil.files.cells import (
     LARGEST_NUMBER,
@@ -26,10 +20,8 @@ from neurosil.files.cells import (
     plain_numbers,
     to_number,
 )
-from neurosil.files.text import read_text
-
-_SAMPLE_ROWS, _MOST_REMARKS = 200, 100
-_TOTALS = {"total", "totals", "total:", "grand total", "sum", "mean", "average"}
+from neurosil.files.source import Source
+from neurosil.files.storage import Numbers, holds
 
 
 def name_key(name: str) -> str:
@@ -39,17 +31,44 @@ def name_key(name: str) -> str:
 
 @dataclass(frozen=True)
 class Table:
-    path: Path
+    path: Source
     #: The header, or "column 1" and so on if the table is not `named`.
     names: list[str]
     named: bool
     columns: list[Sequence[str]]
     #: Each row's line in the file.
-    lines: list[int]
+    lines: Sequence[int]
     #: What a format says of itself: its target columns, their task, and whether each row is to train, validate or test.
     targets: tuple[int, ...] = ()
     task: str | None = None
     parts: list[str] | None = None
+    #: Where each column stood before empty ones were dropped, and then how many there were.
+    places: tuple[int, ...] = ()
+    #: Further cells that mean "not measured", such as -200.
+    missing: tuple[str, ...] = ()
+
+    def summary(self, detail: str = "") -> str:
+        facts = [f"{len(self.lines):,} rows", f"{len(self.names):,} columns", detail, "" if self.named else "no header"]
+        return f"Read {self.path}: {', '.join(filter(None, facts))}."
+
+    def without(self, markers: Sequence[str]) -> "Table":
+        """The markers become missing cells. One that is a number does so however it is written: -200 or -200,0."""
+        if set(markers) <= set(self.missing):
+            return self
+        words = {marker.casefold() for marker in markers if not is_number(marker)}
+        columns = [
+            ["" if cell.casefold() in words else cell for cell in cells]
+            if words and not isinstance(cells, Numbers) and any(cell.casefold() in words for cell in cells)
+            else cells
+            for cells in self.columns
+        ]
+        return replace(self, columns=columns, missing=tuple(dict.fromkeys([*self.missing, *markers])))
+
+    def words(self, column: int) -> list[str]:
+        """The empty string where a cell is missing."""
+        cells = list(self.columns[column])
+        gone = {cell for cell in set(cells) if is_missing(cell) or cell in self.missing}
+        return ["" if cell in gone else cell for cell in cells]
 
     def find(self, wanted: str | int) -> int:
         """A column's index, from its name or its number from 1."""
@@ -59,7 +78,7 @@ class Table:
             raise InputError(f"{self.path} has {len(found)} columns named {text!r}. Rename them, or give a number.")
         if found:
             return found[0]
-        if text.isdecimal() and 1 <= int(text) <= len(self.names):
+        if text.isdecimal() and len(text) < 9 and 1 <= int(text) <= len(self.names):
             return int(text) - 1
         close = get_close_matches(text, self.names, 1) if self.named else []
         known = ", ".join(self.names[:20]) + (", ..." if len(self.names) > 20 else "")
@@ -89,12 +108,16 @@ class Table:
         return [k for k in alike if self.names[k] == name] or alike
 
     def where(self, column: int, cell: str) -> str:
-        return f"{self.path}, line {self.lines[self.columns[column].index(cell)]}, column {self.names[column]!r}"
+        row = list(self.columns[column]).index(cell)
+        return f"{self.path}, {self.place(row)}, column {self.names[column]!r}"
+
+    def place(self, row: int) -> str:
+        return f"{'row' if isinstance(self.lines, range) else 'line'} {self.lines[row]}"
 
     def is_numeric(self, column: int) -> bool:
         """Mostly numbers. The odd word among them is a fault for `numbers` to name, and no reason for categories."""
-        if self._plain[column] is not None:
-            return True
+        if (plain := self._plain[column]) is not None:
+            return not np.isnan(plain).all()
         counts = {cell: n for cell, n in Counter(self.columns[column]).items() if not lacks_number(cell)}
         numeric = {cell: n for cell, n in counts.items() if is_number(cell)}
         # A few levels such as 2, 3, 4 and "5 or more" are categories, if each word is common.
@@ -103,19 +126,30 @@ class Table:
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
-        return decimal_marks({cell for column in self.columns for cell in column})
+        return decimal_marks(cell for cells in self.columns if not isinstance(cells, Numbers) for cell in cells)
 
     @cached_property
     def _plain(self) -> list[Floats | None]:
         """The columns that are ordinary numbers throughout, which is most, and need no look at each cell."""
-        if any(is_number(cell) for column in self.columns if "," in "".join(column) for cell in column if "," in cell):
-            return [None] * len(self.columns)  # 3.750 may be thousands here
-        return [plain_numbers(column) for column in self.columns]
+        commas = any(is_number(cell) for cells in self.columns if holds(cells, ",") for cell in cells if "," in cell)
+        # Where numbers have commas, 3.750 may be thousands.
+        return [None if commas and holds(cells, ".") else plain_numbers(cells) for cells in self.columns]
 
     def numbers(self, column: int) -> Floats:
         """NaN where a value is missing."""
-        if (plain := self._plain[column]) is not None:
-            return plain
+        if column not in self._numbers:
+            values = self._worded_numbers(column) if (plain := self._plain[column]) is None else plain
+            markers = [to_number(marker, "." if "." in marker else ",") for marker in self.missing if is_number(marker)]
+            self._numbers[column] = (
+                np.where(np.isin(values, np.array(markers, float)), np.nan, values) if markers else values
+            )
+        return self._numbers[column]
+
+    @cached_property
+    def _numbers(self) -> dict[int, Floats]:
+        return {}
+
+    def _worded_numbers(self, column: int) -> Floats:
         cells = [cell for cell in dict.fromkeys(self.columns[column]) if not lacks_number(cell)]
         marks = decimal_marks(cells)
         if not marks and any("," in cell or "." in cell for cell in cells):
@@ -132,132 +166,3 @@ class Table:
                     f"{self.where(column, cell)}: {cell!r} is not a usable number. Correct it, or empty the cell."
                 )
         return np.array([values.get(cell, np.nan) for cell in self.columns[column]], float)
-
-
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-    @property
-    def filled(self) -> list[str]:
-        return [cell for cell in self.cells if cell]
-
-    @property
-    def reach(self) -> int:
-        """The number of cells up to the last filled one."""
-        return next(k for k in range(len(self.cells), 0, -1) if self.cells[k - 1])
-
-
-def _rows(text: str, delimiter: str) -> Iterator[_Row]:
-    """Rows with something in them. A blank as the delimiter stands for any run of blanks and tabs."""
-    lines = io.StringIO(text) if delimiter != " " else (line.replace("\t", " ").strip() for line in io.StringIO(text))
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    for cells in reader:
-        cells = [cell.strip() for cell in cells]
-        if any(cells):
-            yield _Row(reader.line_num, cells)
-
-
-def _choose_delimiter(text: str) -> str:
-    """The one that cuts the most rows to a common width and, of those, finds the most numbers."""
-
-    def merit(delimiter: str) -> tuple[int, int]:
-        try:
-            rows = list(islice(_rows(text[: 1 << 22], delimiter), _SAMPLE_ROWS))
-        except csv.Error:  # a long row is one overlong field to the wrong delimiter
-            return 0, 0
-        widths = Counter(len(row.cells) for row in rows)
-        if not widths or widths.most_common(1)[0][0] == 1:
-            return 0, 0
-        return widths.most_common(1)[0][1], sum(is_number(cell) for row in rows[:20] for cell in row.cells)
-
-    return max("\t;,| ", key=merit)
-
-
-def _is_header(first: list[str], rest: list[_Row]) -> bool:
-    if len(first) > 2 and [cell for cell in first if cell] in (
-        [str(k) for k in range(n)] for n in (len(first), len(first) - 1)
-    ):
-        return bool(rest)  # pandas numbers the columns that have no names
-    below = [[row.cells[k] for row in rest[:_SAMPLE_ROWS] if k < len(row.cells)] for k in range(len(first))]
-    numeric = [
-        k for k, cells in enumerate(below) if 2 * sum(map(is_number, cells)) > sum(not lacks_number(c) for c in cells)
-    ]
-    if numeric:
-        has_word = any(not (is_number(first[k]) or lacks_number(first[k])) for k in numeric)
-        return has_word or _has_numbers_as_names(first, below, numeric)
-    return not any(map(is_number, first)) and not any(cell in cells for cell, cells in zip(first, below, strict=True))
-
-
-def _has_numbers_as_names(first: list[str], below: list[list[str]], numeric: list[int]) -> bool:
-    """Such as wavelengths: the numbers rise along the row, and its words head columns that never hold them."""
-    numbers = [to_number(first[k], ".") for k in numeric]
-    words = [k for k in range(len(first)) if k not in numeric and not is_missing(first[k])]
-    rising = len(numbers) > 4 and None not in numbers and bool((np.diff(np.array(numbers, float)) > 0).all())
-    return rising and bool(words) and all(first[k] not in below[k] for k in words) and len(below[0]) >= 20
-
-
-def _body(path: Path, rows: list[_Row], progress: Progress) -> tuple[list[_Row], int]:
-    """The header and the data, without the text above and below them, and their number of columns."""
-    usual = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
-    width = max(row.reach for row in rows if len(row.cells) == usual)
-
-    def fits(row: _Row) -> bool:
-        return row.reach <= width <= len(row.cells)
-
-    def is_remark(row: _Row) -> bool:
-        """A title or a footnote, which a spreadsheet pads with empty cells."""
-        return not is_number(row.filled[0]) and (
-            len(row.filled) == 1 < width or (not fits(row) and 2 * len(row.filled) <= width)
-        )
-
-    def is_title(k: int) -> bool:
-        above_header = not fits(rows[k]) and _is_header(rows[k + 1].cells[:width], rows[k + 2 : k + _SAMPLE_ROWS])
-        return is_remark(rows[k]) or above_header
-
-    def is_footnote(k: int) -> bool:
-        """A word that the table uses higher up is a label on a row of missing cells."""
-        word = rows[k].filled[0]
-        return (is_remark(rows[k]) or name_key(word) in _TOTALS) and not any(word in row.cells for row in rows[:k])
-
-    start, stop = 0, len(rows)
-    while start < min(stop - 1, _MOST_REMARKS) and is_title(start):
-        start += 1
-    while stop > max(start + 1, len(rows) - _MOST_REMARKS) and is_footnote(stop - 1):
-        stop -= 1
-    if skipped := rows[:start] + rows[stop:]:
-        progress.note(
-            f"{path}: skipped as a title, a total or a footnote: "
-            f"line {', '.join(str(row.line) for row in skipped[:10])}."
-        )
-    rows = rows[start:stop]
-    for row in rows:
-        if not fits(row):
-            raise InputError(f"{path}, line {row.line}: {len(row.cells)} cells, where the table has {width} columns.")
-    return rows, width
-
-
-def read_table(path: Path, progress: Progress = SILENT) -> Table:
-    return parse_table(path, read_text(path), progress)
-
-
-def parse_table(path: Path, text: str, progress: Progress) -> Table:
-    text = unicodedata.normalize("NFC", text)
-    try:
-        rows = list(_rows(text, _choose_delimiter(text)))
-    except csv.Error as error:
-        raise InputError(f"{path} cannot be read as a table: {error}. Is a quotation mark left open?") from error
-    if not rows:
-        raise InputError(f"{path} has no rows.")
-    rows, width = _body(path, rows, progress)
-    first = rows[0].cells[:width]
-    named = _is_header(first, rows[1 : _SAMPLE_ROWS + 1])
-    if named:
-        rows = [row for row in rows if row.cells[:width] != first]  # files joined end to end repeat it
-        first[0] = first[0].removeprefix("# ")
-    if not rows:
-        raise InputError(f"{path} has a header but no rows.")
-    columns = list(zip(*(row.cells[:width] for row in rows), strict=True))
-    kept = [k for k in range(width) if any(columns[k]) or (named and first[k])]
-    names = [first[k] if named and first[k] else f"column {n}" for n, k in enumerate(kept, start=1)]
-    return Table(path, names, named, [columns[k] for k in kept], [row.line for row in rows])

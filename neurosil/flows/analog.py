@@ -13,7 +13,7 @@ from neurosil.core.evaluate import Answer
 from neurosil.core.model import Model
 from neurosil.core.progress import Progress
 from neurosil.core.records import Floats, pack, unpack
-from neurosil.files.text import read_bytes
+from neurosil.files.source import read_bytes
 from neurosil.flows.dataset import Dataset, Part
 from neurosil.flows.folders import MANIFEST, from_json, to_json
 from neurosil.flows.options import AnalogOptions
@@ -42,7 +42,7 @@ class AnalogDesign:
         notes = [f"Level: {manifest.level}. Inputs: {manifest.input_encoding}."]
         if model:
             # ascii() escapes line ends, so that a column's name cannot leave its comment.
-            names = [f"input_{i}: {name!a}" for i, name in enumerate(model.interface.input_names)]
+            names = [f"input_{i}: {name[:200]!a}" for i, name in enumerate(model.interface.input_names)]
             notes = [f"Model {manifest.model}.", *notes, *names]
         return cls(manifest, decks.write_deck(circuit, volts, notes), Reference(circuit=circuit, volts=volts))
 

@@ -13,13 +13,16 @@ from neurosil.core.programs import find_program
 from neurosil.core.progress import SILENT, Progress
 from neurosil.core.records import Floats, pack
 from neurosil.digital import reference
-from neurosil.digital.quantise import clocked, quantise
+from neurosil.digital.quantise import quantise, require_fit
 from neurosil.digital.sums import TooWideError
 from neurosil.files.output import check_folder, write_folder
+from neurosil.files.source import Source, as_source
 from neurosil.flows.analog import AnalogDesign, design_analog
-from neurosil.flows.dataset import Dataset, Part, dataset_for
+from neurosil.flows.binding import ColumnOptions
+from neurosil.flows.dataset import Dataset, Part
 from neurosil.flows.digital import MAX_ROWS, Quantised, choose_formats
-from neurosil.flows.folders import MANIFEST, load_model, to_json
+from neurosil.flows.folders import MANIFEST, to_json
+from neurosil.flows.importing import model_and_rows
 from neurosil.flows.options import AnalogOptions, DataOptions, DigitalOptions, File, TrainOptions, checked, share_out
 from neurosil.flows.scores import against_float, relative_error, score
 from neurosil.flows.training import fit, summarise
@@ -33,6 +36,11 @@ BACKENDS = ("digital", "analog")
 _CURVE_BITS, _CURVE_ROWS, _LAYER_ROWS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16), 4000, 500
 
 
+def _readable(text: str) -> str:
+    """A file's name may hold bytes that are no characters."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 class _Noting(Progress):
     """Passes everything on, and keeps the notes for the report."""
 
@@ -40,7 +48,7 @@ class _Noting(Progress):
         self.inner, self.notes = inner, list[str]()
 
     def note(self, message: str) -> None:
-        self.notes.append(message)
+        self.notes.append(_readable(message))
         self.inner.note(message)
 
     def step(self, task: str, done: int = 0, total: int | None = None) -> None:
@@ -48,28 +56,30 @@ class _Noting(Progress):
 
 
 def compare(
-    data: File,
+    data: Any,
     out: File,
     *,
-    model: File | Model | None = None,
+    model: Any = None,
     on: str | Sequence[str] | None = None,
     progress: Progress = SILENT,
     **options: Any,
 ) -> Comparison:
     """Take a network through its back ends, and write the designs, results.json and report.html to the folder `out`.
 
+    `data` is a file, an array, a DataFrame or a pair (X, y). `model` is a saved model, an ONNX file or a fitted
+    scikit-learn object; with one, `data` may be None.
     `on` is "digital", "analog" or both; by default, each that the network has. Takes the options of `train`,
     `verilog` and `spice`. A disagreement between hardware and reference is reported, not raised: see `passed`.
     """
-    result, files = comparison_files(Path(data), Path(out), model, on, options, progress)
+    result, files = comparison_files(None if data is None else as_source(data), Path(out), model, on, options, progress)
     write_folder(Path(out), files, progress)
     return result
 
 
 def comparison_files(
-    data: Path,
+    data: Source | None,
     out: Path,
-    model: File | Model | None,
+    model: Any,
     on: str | Sequence[str] | None,
     options: dict[str, Any],
     progress: Progress,
@@ -88,7 +98,7 @@ def comparison_files(
     for name in list(backends):
         try:
             if name == "digital":
-                clocked(network.graph)
+                require_fit(network.graph, digital_options.shape)
                 require_icarus()
             else:
                 analog = design_analog(network, dataset, dataset.test, analog_options)
@@ -105,7 +115,9 @@ def comparison_files(
 
     results: dict[str, Any] = {}
     evidence = Evidence(
-        data.name, network, Outcome(dataset.test.inputs, dataset.test.truth, answer(network.graph, dataset.test.inputs))
+        _readable(data.name if data else "made-up rows"),
+        network,
+        Outcome(dataset.test.inputs, dataset.test.truth, answer(network.graph, dataset.test.inputs)),
     )
     if "digital" in backends:
         results["digital"], evidence.digital, written = _digital(network, dataset, digital_options, progress)
@@ -134,17 +146,19 @@ def _backends(on: str | Sequence[str] | None) -> list[str]:
 
 
 def _model_and_rows(
-    data: Path, model: File | Model | None, training: dict[str, Any], options: DataOptions, progress: Progress
+    data: Source | None, model: Any, training: dict[str, Any], options: DataOptions, progress: Progress
 ) -> tuple[Model, Dataset]:
     if model is None:
+        if data is None:
+            raise InputError("Give DATA to train on, or --model.")
         return fit(data, checked(TrainOptions, training), options, progress, needs_test=True)
     # The model knows its target and its columns, so repeating them does no harm. These would be silently lost.
     if lost := [name for name in ("hidden", "settings") if training.get(name)]:
         raise InputError(f"--model gives a trained network, so the option {lost[0]!r} cannot apply.")
-    loaded = load_model(model)
+    chosen = checked(ColumnOptions, {name: training.get(name) for name in ColumnOptions.model_fields})
+    loaded, dataset = model_and_rows(model, data, options, chosen, progress)
     if training.get("network", loaded.network) != loaded.network:
         raise InputError(f"--model gives a {loaded.network} network, not a {training['network']} one.")
-    dataset = dataset_for(loaded, data, options, progress)
     if not len(dataset.test):
         raise InputError(f"The model was trained or validated on every row of {data}. Give unseen rows with --test.")
     return loaded, dataset

@@ -2,20 +2,22 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neurosil.core.errors import InputError
-from neurosil.core.interface import Classes, Memory, Quantities
+from neurosil.core.interface import CategoryColumn, Classes, Column, Interface, Memory, NumberColumn, Quantities
 from neurosil.core.model import Model
 from neurosil.core.progress import Progress
 from neurosil.core.records import Floats, Ints
-from neurosil.files.columns import encode_inputs, locate, read_truth
-from neurosil.files.formats import read_data
+from neurosil.files.columns import as_model_reads, encode_inputs, locate, read_truth
+from neurosil.files.formats import PARTS, read_data
 from neurosil.files.patterns import read_patterns
+from neurosil.files.source import Source
+from neurosil.files.storage import require_table_size
 from neurosil.files.table import Table
 from neurosil.flows.options import DataOptions
 from neurosil.results import Rows
@@ -23,6 +25,8 @@ from neurosil.results import Rows
 Indices = NDArray[np.intp]
 FEWEST_ROWS = 5
 _CALIBRATION_PROBES = 1000
+# With no data, inputs are taken to be standardised, and to lie within this many standard deviations.
+_ASSUMED_ROWS, _ASSUMED_REACH = 1000, 3.0
 
 
 @dataclass(frozen=True)
@@ -85,23 +89,68 @@ def split(strata: NDArray[np.generic], seed: int, *, with_test: bool) -> tuple[I
     return np.sort(train), np.sort(validation), np.sort(test)
 
 
-def require_rows(path: Path, count: int) -> None:
+def require_rows(path: Source, count: int) -> None:
     if count < FEWEST_ROWS:
         raise InputError(
-            f"{path} has {count} row(s) with a target. Training, validation and test need at least {FEWEST_ROWS}."
+            f"{path} has {count} usable row(s). Training, validation and test need at least {FEWEST_ROWS}."
         )
+
+
+def share_rows(table: Table, rows: Indices, strata: NDArray[np.generic], options: DataOptions) -> Sequence[Indices]:
+    """Indices into `rows`, for a model that was trained elsewhere. A file's own split stands if it has test rows."""
+    if table.parts and "test" in table.parts and not options.test:
+        parts = [np.flatnonzero(np.array(table.parts)[rows] == name) for name in PARTS]
+        if len(parts[0]) and len(parts[2]):
+            return parts
+    require_rows(table.path, len(rows))
+    return split(strata, options.seed, with_test=not options.test)
+
+
+def assumed_rows(columns: Sequence[Column], options: DataOptions) -> Floats:
+    """Rows as a graph takes them, made up: even over --input-range, or else as standardised columns would be."""
+    rng, parts = np.random.default_rng(options.seed), []
+    require_table_size("The made-up data", _ASSUMED_ROWS, len(columns))
+    for column in columns:
+        if isinstance(column, CategoryColumn):
+            parts.append(np.eye(len(column.categories))[rng.integers(len(column.categories), size=_ASSUMED_ROWS)])
+        elif options.input_range:
+            parts.append(
+                (rng.uniform(min(options.input_range), max(options.input_range), (_ASSUMED_ROWS, 1)) - column.offset)
+                / column.scale
+            )
+        else:
+            parts.append(np.clip(rng.normal(size=(_ASSUMED_ROWS, 1)), -_ASSUMED_REACH, _ASSUMED_REACH))
+    return np.hstack(parts)
+
+
+def assumed_dataset(interface: Interface, options: DataOptions, progress: Progress) -> Dataset:
+    assert isinstance(interface, Classes | Quantities)
+    if options.input_range:
+        assumed = "evenly from {:g} to {:g}.".format(*options.input_range)
+    else:
+        scaled = any(isinstance(c, NumberColumn) and (c.offset, c.scale) != (0, 1) for c in interface.columns)
+        assumed = (
+            f"from {-_ASSUMED_REACH:g} to {_ASSUMED_REACH:g}{' after the scaler' * scaled}, as if standardised. "
+            "Larger inputs may saturate: give rows, or --input-range LOW,HIGH."
+        )
+    progress.note(
+        f"With no data, the hardware is compared with float on made-up rows. Inputs are assumed to range {assumed}"
+    )
+    rows = Part(assumed_rows(interface.columns, options), None)
+    return Dataset.of(*map(rows.take, split(np.zeros(len(rows)), options.seed, with_test=True)))
 
 
 def note_unlabelled(table: Table, labelled: NDArray[np.bool_], progress: Progress) -> None:
     if not labelled.all():
         progress.note(
             f"{table.path}: left out {(~labelled).sum()} row(s) with no target, "
-            f"the first at line {table.lines[labelled.argmin()]}."
+            f"the first at {table.place(int(labelled.argmin()))}."
         )
 
 
 def table_part(interface: Classes | Quantities, table: Table, progress: Progress) -> Part:
     """The rows that have a target; or all rows, if the table has no targets at all."""
+    table = as_model_reads(interface, table)
     inputs, targets = encode_inputs(interface, table, progress), locate(interface, table)[1]
     if targets is None:
         return Part(inputs, None)
@@ -133,7 +182,7 @@ def noisy_probes(memory: Memory, clean: Ints, options: DataOptions) -> Dataset:
     return Dataset(stored, probes(_CALIBRATION_PROBES, 1), probes(options.probes, 2), rows)
 
 
-def read_probes(memory: Memory, path: Path, progress: Progress) -> Ints:
+def read_probes(memory: Memory, path: Source, progress: Progress) -> Ints:
     bits = read_patterns(path, width=memory.patterns.shape[1], progress=progress).bits
     if bits.shape[1] != memory.patterns.shape[1]:
         raise InputError(
@@ -155,15 +204,17 @@ def memory_dataset(memory: Memory, clean: Ints, options: DataOptions, progress: 
     return Dataset(dataset.train, dataset.validation, test, dataset.rows.model_copy(update={"test": len(test)}))
 
 
-def dataset_for(model: Model, data: Path | None, options: DataOptions, progress: Progress) -> Dataset:
+def dataset_for(model: Model, data: Source | None, options: DataOptions, progress: Progress) -> Dataset:
     """The rows of a trained model. A row that it was fitted or validated on is never a test row."""
     interface = model.interface
     if isinstance(interface, Memory):
         clean = interface.patterns if data is None else read_probes(interface, data, progress)
         return memory_dataset(interface, clean, options, progress)
+    if data is None and (options.test or (len(model.train_rows) and not options.input_range)):
+        raise InputError("Give --data: signal ranges and test vectors come from real rows. Or give --input-range.")
     if data is None:
-        raise InputError("Give --data: signal ranges and test vectors come from real rows.")
-    rows = table_part(interface, read_data(data, progress), progress)
+        return assumed_dataset(interface, options, progress)
+    rows = table_part(interface, read_data(data, progress, options.missing), progress)
     if not len(model.train_rows):
         progress.note("The model does not record its training rows. If they are among these, the scores are too good.")
     role = np.full(len(rows), "new", "U10")
@@ -184,7 +235,7 @@ def dataset_for(model: Model, data: Path | None, options: DataOptions, progress:
         ):
             role[new[part]] = name
     test = (
-        table_part(interface, read_data(options.test, progress), progress)
+        table_part(interface, read_data(options.test, progress, options.missing), progress)
         if options.test
         else rows.take(role == "test")
     )

@@ -1,6 +1,6 @@
 """`verilog`, `spice`, `block` and `simulate`: writing design folders, and checking them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,13 @@ from neurosil.core.progress import SILENT, Progress
 from neurosil.digital.reference import fixed_answer
 from neurosil.digital.standalone import ArrayBlock, NeuronBlock
 from neurosil.files.output import check_folder, write_folder
+from neurosil.files.source import as_source
 from neurosil.flows.analog import AnalogDesign, design_analog
-from neurosil.flows.dataset import Dataset, Part, dataset_for
+from neurosil.flows.binding import ColumnOptions
+from neurosil.flows.dataset import Dataset, Part
 from neurosil.flows.digital import MAX_ROWS, DigitalDesign, choose_formats
-from neurosil.flows.folders import MANIFEST, find_designs, load_model
+from neurosil.flows.folders import MANIFEST, find_designs
+from neurosil.flows.importing import model_and_rows
 from neurosil.flows.options import AnalogOptions, DataOptions, DigitalOptions, File, checked, share_out
 from neurosil.flows.scores import METRICS, score
 from neurosil.flows.stimuli import array_vectors, neuron_vectors
@@ -26,12 +29,12 @@ BLOCKS = ("neuron", "systolic", "sc-integrator")
 
 
 def _prepare(
-    model: File | Model, out: Path, data: File | None, given: Mapping[str, Any], progress: Progress
+    model: Any, out: Path, data: Any, given: Sequence[Mapping[str, Any]], progress: Progress
 ) -> tuple[Model, Dataset, Part]:
     """The model, its rows, and those that become the design's vectors."""
     check_folder(out, {MANIFEST: None})
-    loaded = load_model(model)
-    dataset = dataset_for(loaded, None if data is None else Path(data), checked(DataOptions, given), progress)
+    options, chosen = checked(DataOptions, given[0]), checked(ColumnOptions, given[1])
+    loaded, dataset = model_and_rows(model, None if data is None else as_source(data), options, chosen, progress)
     if len(dataset.test):
         return loaded, dataset, dataset.test
     progress.note("The model has seen all these rows, so the vectors are not scored. Give --test for a score.")
@@ -53,14 +56,13 @@ def _publish(
     )
 
 
-def verilog(
-    model: File | Model, out: File, *, data: File | None = None, progress: Progress = SILENT, **options: Any
-) -> Generated:
+def verilog(model: Any, out: File, *, data: Any = None, progress: Progress = SILENT, **options: Any) -> Generated:
     """Write a model's Verilog, vectors and bench to the folder `out`. `simulate` checks them.
 
-    Options: arch, array, bits or max_loss, test, seed, noise, probes. A memory needs no `data`.
+    Options: arch, array, bits or max_loss, test, seed, missing, input_range, noise, probes; and for an imported model
+    target, ignore, task. Such a model, or a memory, needs no `data`.
     """
-    for_design, for_data = share_out(options, DigitalOptions, DataOptions)
+    for_design, *for_data = share_out(options, DigitalOptions, DataOptions, ColumnOptions)
     chosen = checked(DigitalOptions, for_design)
     loaded, dataset, test = _prepare(model, Path(out), data, for_data, progress)
     quantised, test = choose_formats(loaded, dataset, chosen, progress), test.at_most(MAX_ROWS)
@@ -69,14 +71,13 @@ def verilog(
     return result.model_copy(update={"word_lengths": quantised.widths})
 
 
-def spice(
-    model: File | Model, out: File, *, data: File | None = None, progress: Progress = SILENT, **options: Any
-) -> Generated:
+def spice(model: Any, out: File, *, data: Any = None, progress: Progress = SILENT, **options: Any) -> Generated:
     """Write a model's SPICE deck to the folder `out`. `simulate` checks it.
 
-    Options: circuit, level, spice_seconds, test, seed, noise, probes. A memory needs no `data`.
+    Options: circuit, level, spice_seconds, test, seed, missing, input_range, noise, probes; and for an imported model
+    target, ignore, task. Such a model, or a memory, needs no `data`.
     """
-    for_design, for_data = share_out(options, AnalogOptions, DataOptions)
+    for_design, *for_data = share_out(options, AnalogOptions, DataOptions, ColumnOptions)
     chosen = checked(AnalogOptions, for_design)
     loaded, dataset, test = _prepare(model, Path(out), data, for_data, progress)
     design, test = design_analog(loaded, dataset, test, chosen)

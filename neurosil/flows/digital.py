@@ -17,10 +17,10 @@ from neurosil.core.ranges import Ranges, measure_ranges
 from neurosil.core.records import Floats
 from neurosil.digital import reference
 from neurosil.digital.network import FixedNetwork, read_packets
-from neurosil.digital.quantise import HEADROOM, clocked, quantise
+from neurosil.digital.quantise import HEADROOM, clocked, quantise, require_fit
 from neurosil.digital.schedule import schedule
 from neurosil.digital.search import search_widths
-from neurosil.files.text import read_bytes
+from neurosil.files.source import read_bytes
 from neurosil.flows.dataset import Dataset, Part
 from neurosil.flows.folders import MANIFEST, from_json, to_json
 from neurosil.flows.options import DigitalOptions
@@ -141,6 +141,7 @@ def made_up_rows(dataset: Dataset, count: int) -> Floats:
 
 
 def choose_formats(model: Model, dataset: Dataset, options: DigitalOptions, progress: Progress) -> Quantised:
+    require_fit(model.graph, options.shape)
     graph, interface = clocked(model.graph), model.interface
     validation = dataset.validation.at_most(_REAL_ROWS).inputs
     if isinstance(interface, Memory):

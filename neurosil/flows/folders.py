@@ -1,4 +1,4 @@
-"""Reading back what neurosil wrote: a saved model, and the JSON files of a design folder."""
+"""Reading back what neurosil wrote: the JSON files of a design folder."""
 
 import json
 from pathlib import Path
@@ -7,10 +7,8 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from neurosil.core.errors import InputError
-from neurosil.core.model import Model
 from neurosil.core.records import Record, first_problem
-from neurosil.files.text import read_bytes
-from neurosil.flows.options import File
+from neurosil.files.source import read_bytes
 
 MANIFEST = "design.json"
 R = TypeVar("R", bound=Record)
@@ -42,11 +40,3 @@ def find_designs(folder: Path) -> dict[str, Path]:
     if not designs:
         raise InputError(f"{folder} is not a design folder: it has no {MANIFEST}.")
     return designs
-
-
-def load_model(model: File | Model) -> Model:
-    if isinstance(model, Model):
-        return model
-    if Path(model).suffix.lower() == ".onnx":
-        raise InputError(f"{model}: ONNX models are not read. Give a model that 'neurosil train' saved.")
-    return Model.load(Path(model))

@@ -53,7 +53,9 @@ def check(name: str, result: DigitalResult | AnalogResult) -> str:
 
 def _cost(metric: str, result: HardwareResult) -> str:
     if result.loss is None:
-        return ""
+        return (
+            "" if result.agreement is None else f"It gives float's answer on {score(metric, result.agreement)} of them."
+        )
     if metric == "rmse":
         return f"Its outputs differ from float by {result.loss:.2g}% of their standard deviation."
     rows = round(abs(result.loss) * result.vectors / 100)
@@ -65,9 +67,11 @@ def _cost(metric: str, result: HardwareResult) -> str:
 
 def over_budget(result: Comparison) -> bool:
     digital = result.digital
-    return bool(
-        digital and digital.loss is not None and digital.max_loss is not None and digital.loss > digital.max_loss
-    )
+    if not digital or digital.max_loss is None:
+        return False
+    # With no labels, each row that changes its answer counts as lost.
+    changed = 0.0 if digital.agreement is None else round(100 * (1 - digital.agreement), 9)
+    return (changed if digital.loss is None else digital.loss) > digital.max_loss
 
 
 def verdict(result: Comparison) -> list[str]:
@@ -84,15 +88,16 @@ def verdict(result: Comparison) -> list[str]:
 def side_by_side(result: Comparison) -> list[list[str]]:
     """Rows of a table whose columns are a title, float, and each back end."""
     backends, metric, count = list(result.backends.values()), result.metric, result.rows.test
-    rows = [[metric, score(metric, result.float.score), *(score(metric, b.score) for b in backends)]]
-    if any(b.vectors < count for b in backends):
+    scored = result.float.score is not None
+    rows = [[metric, score(metric, result.float.score), *(score(metric, b.score) for b in backends)]] * scored
+    if scored and any(b.vectors < count for b in backends):
         rows.append(["float on the same rows", _NONE, *(score(metric, b.float_score) for b in backends)])
     if metric == "rmse":
         rows.append(
             ["difference from float", _NONE, *(_NONE if b.loss is None else f"{b.loss:.2g}%" for b in backends)]
         )
-    else:
-        rows.append(["agrees with float", _NONE, *(score(metric, b.agreement) for b in backends)])
+    if metric != "rmse" or any(b.agreement is not None for b in backends):
+        rows.append(["agrees with float", _NONE, *(score("accuracy", b.agreement) for b in backends)])
     rows.append([unit(metric), str(count), *(f"{b.vectors} in {_SIMULATORS[b.simulator]}" for b in backends)])
     rows.append(["mismatches", _NONE, *(str(b.mismatches) for b in backends)])
     times = [

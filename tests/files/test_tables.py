@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from neurosil import InputError
 from neurosil.files.columns import infer_task
+from neurosil.files.formats import read_data
 from neurosil.files.patterns import read_patterns
-from neurosil.files.table import read_table
 
 from support import DIGITS, ROOT, shared, write_csv
 
@@ -15,7 +15,7 @@ CLEAN = "size,mass,kind\n1.5,3750,Adélie\n-0.25,NA,b c\n2,4100,b c\n"
 
 def table(tmp_path, text, encoding="utf-8"):
     (tmp_path / "t.csv").write_bytes(text.encode(encoding))
-    return read_table(tmp_path / "t.csv")
+    return read_data(tmp_path / "t.csv")
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_a_header_is_told_from_a_first_row(tmp_path, text, named):
     ],
 )
 def test_the_task_follows_the_target(tmp_path, values, task):
-    assert infer_task(read_table(write_csv(tmp_path / "t.csv", [["x", "y"], *([1, v] for v in values)])), 1) == task
+    assert infer_task(read_data(write_csv(tmp_path / "t.csv", [["x", "y"], *([1, v] for v in values)])), 1) == task
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_the_task_follows_the_target(tmp_path, values, task):
     ],
 )
 def test_real_files_have_their_published_shapes(name, rows, columns, named):
-    found = read_table(shared(name))
+    found = read_data(shared(name))
     assert (len(found.lines), len(found.names), found.named) == (rows, columns, named)
 
 

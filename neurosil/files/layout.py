@@ -1,0 +1,155 @@
+"""Finding the table among the rows of a file or a sheet: its header, and the titles and footnotes around it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from neurosil.core.errors import InputError
+from neurosil.core.progress import Progress
+from neurosil.files.cells import is_missing, is_number, lacks_number, to_number
+from neurosil.files.source import Source
+from neurosil.files.storage import Packed, require_table_size
+from neurosil.files.table import Table, name_key
+
+_SAMPLE_ROWS, _MOST_REMARKS, _BLOCK_CELLS = 200, 100, 20_000
+_TOTALS = {"total", "totals", "total:", "grand total", "sum", "mean", "average"}
+
+
+class Row(NamedTuple):
+    """A row with something in it."""
+
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+    @property
+    def reach(self) -> int:
+        """The number of cells up to the last filled one."""
+        return next(k for k in range(len(self.cells), 0, -1) if self.cells[k - 1])
+
+
+def _is_header(first: list[str], rest: list[Row]) -> bool:
+    if len(first) > 2 and [cell for cell in first if cell] in (
+        [str(k) for k in range(n)] for n in (len(first), len(first) - 1)
+    ):
+        return bool(rest)  # pandas numbers the columns that have no names
+    below = [[row.cells[k] for row in rest[:_SAMPLE_ROWS] if k < len(row.cells)] for k in range(len(first))]
+    numeric = [
+        k for k, cells in enumerate(below) if 2 * sum(map(is_number, cells)) > sum(not lacks_number(c) for c in cells)
+    ]
+    if numeric:
+        has_word = any(not (is_number(first[k]) or lacks_number(first[k])) for k in numeric)
+        return has_word or _has_numbers_as_names(first, below, numeric)
+    return not any(map(is_number, first)) and not any(cell in cells for cell, cells in zip(first, below, strict=True))
+
+
+def _has_numbers_as_names(first: list[str], below: list[list[str]], numeric: list[int]) -> bool:
+    """Such as wavelengths: the numbers rise along the row, and its words head columns that never hold them."""
+    numbers = [to_number(first[k], ".") for k in numeric]
+    words = [k for k in range(len(first)) if k not in numeric and not is_missing(first[k])]
+    rising = len(numbers) > 4 and None not in numbers and bool((np.diff(np.array(numbers, float)) > 0).all())
+    return rising and bool(words) and all(first[k] not in below[k] for k in words) and len(below[0]) >= 20
+
+
+class _Frame:
+    """The shape of the table, as its first rows show it."""
+
+    def __init__(self, top: list[Row]) -> None:
+        #: Most rows have this many cells, and fill no more than `width` of them.
+        self.usual = Counter(len(row.cells) for row in reversed(top)).most_common(1)[0][0]
+        self.width = max(row.reach for row in top if len(row.cells) == self.usual)
+
+    def fits(self, row: Row) -> bool:
+        return len(row.cells) == self.usual or row.reach <= self.width <= len(row.cells)
+
+    def is_remark(self, row: Row) -> bool:
+        """A title or a footnote, which a spreadsheet pads with empty cells."""
+        filled = row.filled
+        return not is_number(filled[0]) and (
+            len(filled) == 1 < self.width or (not self.fits(row) and 2 * len(filled) <= self.width)
+        )
+
+    def titles(self, rows: list[Row]) -> int:
+        def is_title(k: int) -> bool:
+            if self.is_remark(rows[k]):
+                return True
+            # Text with a comma in it, or a label and its value. Either is shorter than the header that follows.
+            is_short = not self.fits(rows[k]) or (
+                len(rows[k].filled) < len(rows[k + 1].filled) and not is_number(rows[k].filled[0])
+            )
+            below = next(
+                (j for j in range(k + 1, last + 1) if 2 * len(rows[j].filled) > self.width and self.fits(rows[j])), last
+            )
+            return is_short and _is_header(rows[below].cells[: self.width], rows[below + 1 : below + _SAMPLE_ROWS])
+
+        last = min(len(rows) - 1, _MOST_REMARKS)
+        return next((k for k in range(last) if not is_title(k)), last)
+
+    def footnotes(self, rows: list[Row], top: list[Row]) -> int:
+        def is_footnote(k: int) -> bool:
+            """A word that the table uses higher up is a label on a row of missing cells."""
+            word, line = rows[k].filled[0], rows[k].line
+            above = (row for row in (*top, *rows) if row.line < line)
+            return (self.is_remark(rows[k]) or name_key(word) in _TOTALS) and not any(
+                word in row.cells for row in above
+            )
+
+        most = min(len(rows) - 1, _MOST_REMARKS)
+        return next((count for count in range(most) if not is_footnote(-1 - count)), most)
+
+
+def tabulate(source: Source, rows: Iterator[Row], progress: Progress) -> Table:
+    """Only the first and the last rows are held as they are. Those between pass into the columns, block by block."""
+    top = list(islice(rows, _SAMPLE_ROWS + 2 * _MOST_REMARKS))
+    if not top:
+        raise InputError(f"{source} has no rows.")
+    frame = _Frame(top)
+    require_table_size(source, len(top), frame.usual)
+    start = frame.titles(top)
+    skipped, held = top[:start], top[start:]
+    first = (held[0].cells + [""] * frame.usual)[: frame.usual]
+    named = _is_header(first[: frame.width], held[1 : _SAMPLE_ROWS + 1])
+    columns, lines = [Packed() for _ in first], list[int]()
+
+    def store(block: list[Row]) -> None:
+        body = []
+        for row in block:
+            cells = row.cells
+            if len(cells) != frame.usual:
+                if not frame.fits(row):
+                    raise InputError(
+                        f"{source}, line {row.line}: {len(cells)} cells, where the table has {frame.width} columns."
+                    )
+                cells = (cells + [""] * frame.usual)[: frame.usual]
+            if not (named and cells == first):  # files joined end to end repeat the header
+                body.append(cells)
+                lines.append(row.line)
+        require_table_size(source, len(lines), frame.usual)
+        for column, part in zip(columns, zip(*body, strict=True), strict=False):
+            column.extend(part)
+
+    while more := list(islice(rows, max(_MOST_REMARKS, _BLOCK_CELLS // frame.usual))):
+        store(held[:-_MOST_REMARKS])
+        held = held[-_MOST_REMARKS:] + more
+    stop = len(held) - frame.footnotes(held, top)
+    store(held[:stop])
+    if skipped := skipped + held[stop:]:
+        places = ", ".join(str(row.line) for row in skipped[:10])
+        progress.note(f"{source}: skipped as a title, a total or a footnote: line {places}.")
+    if not lines:
+        raise InputError(f"{source} has a header but no rows.")
+    return _without_empty_columns(source, [first[0].removeprefix("# "), *first[1:]] if named else None, columns, lines)
+
+
+def _without_empty_columns(
+    source: Source, header: list[str] | None, columns: Sequence[Packed], lines: list[int]
+) -> Table:
+    kept = [k for k, column in enumerate(columns) if (header and header[k]) or any(column)]
+    names = [header[k] if header and header[k] else f"column {n}" for n, k in enumerate(kept, start=1)]
+    return Table(source, names, bool(header), [columns[k] for k in kept], lines, places=(*kept, len(columns)))

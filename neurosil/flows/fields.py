@@ -1,0 +1,31 @@
+"""Types of options that may be given in several forms."""
+
+from functools import partial
+from typing import Annotated, Any, TypeAlias
+
+from pydantic import AfterValidator, BeforeValidator, PlainValidator
+
+from neurosil.files.cells import LARGEST_NUMBER
+from neurosil.files.source import Source, as_source
+
+
+def _several(value: Any) -> Any:
+    return (value,) if isinstance(value, str | int | float) else value
+
+
+def _ends(value: Any) -> Any:
+    return value.replace("..", " ").replace(",", " ").replace(":", " ").split() if isinstance(value, str) else value
+
+
+def _rising(ends: tuple[float, ...]) -> tuple[float, ...]:
+    if len(ends) != 2 or not -LARGEST_NUMBER < ends[0] < ends[1] < LARGEST_NUMBER:
+        raise ValueError("it should be LOW,HIGH")
+    return ends
+
+
+OtherRows: TypeAlias = Annotated[Source, PlainValidator(partial(as_source, name="the test data"))]
+Columns: TypeAlias = Annotated[tuple[str | int, ...], BeforeValidator(_several)]
+Markers: TypeAlias = Annotated[
+    tuple[str, ...], BeforeValidator(lambda given: [str(v).strip() for v in _several(given)])
+]
+Interval: TypeAlias = Annotated[tuple[float, ...], BeforeValidator(_ends), AfterValidator(_rising)]
