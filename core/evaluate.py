@@ -110,6 +110,10 @@ def _apply(node: Node, values: Values, observe: Observer) -> Floats:
             return total
         case ops.Map():
             return FUNCTIONS[node.function].apply(node.gain * x)
+        case ops.Round():
+            codes = np.ldexp(x, node.frac_bits)
+            codes = np.rint(codes) if node.ties == "even" else np.floor(codes + 0.5)
+            return np.asarray(np.ldexp(np.clip(codes, node.low, node.high), -node.frac_bits))
         case ops.Reduce():
             return fold_groups(x, node.fold, node.groups)
         case ops.Divide():

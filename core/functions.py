@@ -2,14 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, TypeAlias
 
 import numpy as np
 
+from neurosil.core import bends
 from neurosil.core.records import Floats
 
 FunctionName: TypeAlias = Literal[
-    "linear", "relu", "step", "sign", "sigmoid", "tanh", "softsign", "gaussian", "decay", "sine", "root", "inverse_root"
+    "linear",
+    "relu",
+    "step",
+    "sign",
+    "sigmoid",
+    "tanh",
+    "softsign",
+    "gaussian",
+    "decay",
+    "sine",
+    "root",
+    "inverse_root",
+    bends.BendName,
 ]
 
 # A sum that is zero on paper comes out near 1e-16 in floats; `sign` must still call it a tie.
@@ -43,4 +57,5 @@ FUNCTIONS: dict[FunctionName, Function] = {
     "gaussian": Function(lambda x: np.exp(-np.square(x)), (0.0, 1.0)),
     # The Gaussian of a distance that is already squared, and so never negative.
     "decay": Function(lambda x: np.exp(-np.maximum(x, 0.0)), (0.0, 1.0)),
+    **{name: Function(partial(bends.bend, name), limits) for name, (_, limits) in bends.ACTIVATIONS.items()},
 }

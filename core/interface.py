@@ -43,6 +43,8 @@ class TableInterface(Record):
     #: Whether the training table had a header, and its names in order, for matching columns by position.
     named: bool
     layout: tuple[str, ...]
+    #: The cells that the user declared to mean "not measured", such as -200.
+    missing: tuple[str, ...] = ()
 
     @property
     def input_names(self) -> list[str]:
@@ -92,11 +94,16 @@ class Classes(TableInterface):
 class Quantities(TableInterface):
     task: Literal["regress"] = "regress"
     targets: tuple[NumberColumn, ...]
+    #: An imported model's last step. It changes no decision, so it stays outside the circuit.
+    softmax: Literal["plain", "log"] | None = None
 
     def decide(self, answer: Answer) -> Floats:
         """The outputs in the targets' own units."""
         scales, offsets = np.array([(target.scale, target.offset) for target in self.targets]).T
-        return np.asarray(answer.values * scales + offsets)
+        values = np.asarray(answer.values * scales + offsets)
+        if self.softmax:
+            values = values - np.logaddexp.reduce(values, axis=1, keepdims=True)
+        return np.exp(values) if self.softmax == "plain" else values
 
 
 class Memory(Record):

@@ -31,6 +31,8 @@ class Affine(Op):
     op: Literal["affine"] = "affine"
     weights: Floats
     bias: Floats
+    #: The weights came already quantised, and digital hardware keeps every bit of them.
+    quantised: bool = False
 
 
 class Distance(Op):
@@ -48,6 +50,16 @@ class Map(Op):
     op: Literal["map"] = "map"
     function: FunctionName
     gain: float = Field(default=1.0, gt=0)
+
+
+class Round(Op):
+    """The nearest multiple of 2**-frac_bits, from `low` to `high` times that: a format that the model came with."""
+
+    op: Literal["round"] = "round"
+    frac_bits: int = Field(ge=-60, le=60)
+    low: int = Field(ge=-(2**31))
+    high: int = Field(lt=2**32)
+    ties: Literal["even", "up"] = "even"
 
 
 class Reduce(Op):
@@ -106,5 +118,6 @@ class Relax(Loop):
 
 
 Node: TypeAlias = Annotated[
-    Take | Affine | Distance | Map | Reduce | Divide | Winner | Delay | Settle | Relax, Field(discriminator="op")
+    Take | Affine | Distance | Map | Round | Reduce | Divide | Winner | Delay | Settle | Relax,
+    Field(discriminator="op"),
 ]

@@ -105,6 +105,12 @@ class Generated(Record):
     word_lengths: dict[str, int] | None = None
 
 
+class Exported(Record):
+    file: str
+    inputs: list[str]
+    outputs: list[str]
+
+
 class Predictions(Record):
     columns: list[str]
     rows: list[list[str | int | float]]

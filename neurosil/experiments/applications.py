@@ -17,7 +17,8 @@ from neurosil.algorithms.applications.load import LoadForecaster, choose_days, d
 from neurosil.core.errors import InputError
 from neurosil.core.records import Floats
 from neurosil.experiments.common import Bench, experiment, listed
-from neurosil.files.series import read_grey, read_hourly
+from neurosil.files.images import read_grey
+from neurosil.files.series import read_hourly
 
 _YEAR_H = 8760
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from os import PathLike
-from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import Field, ValidationError, field_validator, model_validator
@@ -12,13 +11,16 @@ from neurosil.core.errors import InputError
 from neurosil.core.records import Record, first_problem
 from neurosil.digital.formats import MAX_BITS
 from neurosil.digital.program import ArrayShape
+from neurosil.flows.fields import Interval, Markers, OtherRows
 
 File: TypeAlias = str | PathLike[str]
 R = TypeVar("R", bound=Record)
 
 
 class DataOptions(Record):
-    test: Path | None = None
+    test: OtherRows | None = None
+    missing: Markers = ()
+    input_range: Interval | None = None
     seed: int = Field(default=0, ge=0, lt=2**32)
     #: A memory is scored on `probes` copies of its patterns, each with `noise` percent of its bits flipped.
     noise: float = Field(default=10.0, ge=0, le=50)

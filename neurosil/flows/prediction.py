@@ -1,28 +1,29 @@
 """`predict`: a model's or a design's answers to new rows."""
 
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from neurosil.core.errors import HardwareError, InputError
 from neurosil.core.evaluate import Answer, answer
 from neurosil.core.interface import NO_MATCH, Classes, Interface, Memory
-from neurosil.core.model import Model
 from neurosil.core.progress import SILENT, Progress
 from neurosil.core.records import Floats
 from neurosil.files.columns import encode_inputs
 from neurosil.files.formats import read_data
+from neurosil.files.source import Source
 from neurosil.flows.dataset import read_probes
-from neurosil.flows.folders import load_model
-from neurosil.flows.options import File
+from neurosil.flows.importing import for_prediction, rows_to_answer
 from neurosil.results import Predictions
 
 
-def predict(model: File | Model, data: File, *, progress: Progress = SILENT) -> Predictions:
+def predict(model: Any, data: Any, *, progress: Progress = SILENT, **options: Any) -> Predictions:
     """Answer each row of `data`: from a saved model in float, or from a design folder in its simulator."""
-    if isinstance(model, Model) or not Path(model).is_dir():
-        loaded = load_model(model)
-        return _tabulate(loaded.interface, answer(loaded.graph, _inputs(loaded.interface, Path(data), progress)))
+    if not (isinstance(model, str | PathLike) and Path(model).is_dir()):
+        loaded, rows = for_prediction(model, data, options, progress)
+        return _tabulate(loaded.interface, answer(loaded.graph, _inputs(loaded.interface, rows, progress)))
 
     from neurosil.flows.designs import read_designs  # the back ends are slow to import
 
@@ -32,10 +33,12 @@ def predict(model: File | Model, data: File, *, progress: Progress = SILENT) -> 
     interface = design.manifest.interface
     if interface is None:
         raise InputError(f"{model} holds a block, which has no columns to predict from.")
-    return _tabulate(interface, design.predict(_inputs(interface, Path(data), progress), progress))
+    return _tabulate(
+        interface, design.predict(_inputs(interface, rows_to_answer(data, options, progress), progress), progress)
+    )
 
 
-def _inputs(interface: Interface, path: Path, progress: Progress) -> Floats:
+def _inputs(interface: Interface, path: Source, progress: Progress) -> Floats:
     if isinstance(interface, Memory):
         return read_probes(interface, path, progress).astype(float)
     return encode_inputs(interface, read_data(path, progress), progress)

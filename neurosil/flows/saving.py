@@ -15,6 +15,7 @@ from neurosil.core.records import Floats
 from neurosil.files.output import write_model
 from neurosil.files.patterns import squarest
 from neurosil.flows.dataset import Part
+from neurosil.flows.importing import save_imported
 from neurosil.flows.options import File
 
 
@@ -24,6 +25,8 @@ def save(network: Any, out: File, rows: ArrayLike | None = None) -> Model:
     Give the `rows` that it was trained on. They are then never scored as test rows, and the columns' scaling moves
     out of the first weights, where it would cost hardware many bits.
     """
+    if not hasattr(network, "to_graph"):
+        return save_imported(network, out, rows)
     graph: Graph = network.to_graph()
     x = np.zeros((0, graph.input_width)) if rows is None else finite_rows(rows, graph.input_width)
     offsets, scales = np.zeros(graph.input_width), np.ones(graph.input_width)

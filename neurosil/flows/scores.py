@@ -31,6 +31,8 @@ def departure(interface: Interface, answer: Answer, exact: Answer) -> float:
 
     For decisions this is the percentage of rows that differ, which bounds the points of accuracy lost.
     """
+    if isinstance(interface, Quantities) and interface.softmax:
+        return relative_error(interface.decide(answer), interface.decide(exact))
     if isinstance(interface, Quantities):
         return max(relative_error(*pair) for pair in zip(answer.values.T, exact.values.T, strict=True))
     differs = interface.decide(answer) != interface.decide(exact)
@@ -47,6 +49,7 @@ def against_float(interface: Interface, answer: Answer, exact: Answer, truth: Fl
         departure(interface, answer, exact),
     )
     if isinstance(interface, Quantities):
-        return {"score": own, "float_score": base, "loss": away}
+        agreement = float(np.mean(answer.values.argmax(axis=1) == exact.values.argmax(axis=1)))
+        return {"score": own, "float_score": base, "loss": away, "agreement": agreement if interface.softmax else None}
     loss = None if own is None or base is None else round(100 * (base - own), 9)
     return {"score": own, "float_score": base, "agreement": 1 - away / 100, "loss": loss}

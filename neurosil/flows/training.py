@@ -17,6 +17,7 @@ from neurosil.files import columns
 from neurosil.files.formats import PARTS, read_data
 from neurosil.files.output import check_model_path, write_model
 from neurosil.files.patterns import read_patterns
+from neurosil.files.source import Source, as_source
 from neurosil.files.table import Table
 from neurosil.flows.dataset import Dataset, Indices, Part, memory_dataset, require_rows, split, table_part
 from neurosil.flows.estimators import fit_graph, keeps_units
@@ -25,7 +26,7 @@ from neurosil.flows.scores import METRICS, score
 from neurosil.results import FloatResult, Trained
 
 
-def train(data: File, out: File, *, progress: Progress = SILENT, **options: Any) -> Trained:
+def train(data: Any, out: File, *, progress: Progress = SILENT, **options: Any) -> Trained:
     """Train a network on a table or on patterns, save it as `out`, and score it on the test rows.
 
     Options: network, target, ignore, task, hidden, settings (a dict), test, seed, noise, probes.
@@ -33,7 +34,7 @@ def train(data: File, out: File, *, progress: Progress = SILENT, **options: Any)
     for_training, for_data = share_out(options, TrainOptions, DataOptions)
     training, data_options = checked(TrainOptions, for_training), checked(DataOptions, for_data)
     check_model_path(Path(out))
-    model, dataset = fit(Path(data), training, data_options, progress)
+    model, dataset = fit(as_source(data), training, data_options, progress)
     write_model(Path(out), model)
     return summarise(model, dataset)
 
@@ -49,11 +50,11 @@ def summarise(model: Model, dataset: Dataset) -> Trained:
 
 
 def fit(
-    path: Path, options: TrainOptions, data: DataOptions, progress: Progress, *, needs_test: bool = False
+    path: Source, options: TrainOptions, data: DataOptions, progress: Progress, *, needs_test: bool = False
 ) -> tuple[Model, Dataset]:
     if "recall" in NETWORKS[options.network]:
         return _fit_memory(path, options, data, progress)
-    table = read_data(path, progress)
+    table = read_data(path, progress, data.missing)
     interface, parts = _describe(table, options, data, progress, needs_test=needs_test)
     rows = table_part(interface, table, progress)
     train_part, validation, test = (rows.take(part) for part in parts)
@@ -145,7 +146,12 @@ def _describe(
     ]
     if not described:
         raise InputError(f"{table.path} has no column that can serve as an input.")
-    shared: dict[str, Any] = {"columns": described, "named": table.named, "layout": table.names}
+    shared: dict[str, Any] = {
+        "columns": described,
+        "named": table.named,
+        "layout": table.names,
+        "missing": table.missing,
+    }
     if task == "classify":
         return Classes(**shared, target=names[0], labels=classes), parts
     scaling = zip(names, *column_scaling(values[parts[0]]), strict=True)
@@ -154,7 +160,7 @@ def _describe(
     ), parts
 
 
-def _fit_memory(path: Path, options: TrainOptions, data: DataOptions, progress: Progress) -> tuple[Model, Dataset]:
+def _fit_memory(path: Source, options: TrainOptions, data: DataOptions, progress: Progress) -> tuple[Model, Dataset]:
     if len(options.target) > 1 or options.task:
         raise InputError("A memory takes no --task, and at most one --target: the column that names its patterns.")
     patterns = read_patterns(path, next(iter(options.target), None), options.ignore, progress=progress)
