@@ -1,0 +1,1 @@
+"""Self-organising networks that learn by competition (chapter 8)."""
