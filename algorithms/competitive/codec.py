@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from neurosil.algorithms.applications.compression import padded
-from neurosil.algorithms.competitive.estimators import Codebook, NeuralGas, codebook_graph
+from neurosil.algorithms.competitive.estimators import Codebook, codebook_graph, quick_gas
 from neurosil.algorithms.competitive.lattice import Lattice
 from neurosil.algorithms.competitive.measures import winners
 from neurosil.algorithms.competitive.training import batch_map
@@ -71,8 +71,8 @@ class VectorCodec:
         check_count("units", self.units)
         check_count("passes", self.passes, 0)
         frames = np.vstack([self.frames(image) for image in images])
-        gas = NeuralGas(self.units, truncated=True, steps=100 * self.units, standardise=False)
-        centres = clone(gas if self.network is None else self.network).fit(frames).cluster_centers_
+        network = quick_gas(self.units, len(frames)) if self.network is None else clone(self.network)
+        centres = network.fit(frames).cluster_centers_
         centres = batch_map(centres, frames, Lattice(1, len(centres)), [0.0] * self.passes)
         self.codebook = np.clip(np.rint(centres), 0, 255)
         return self

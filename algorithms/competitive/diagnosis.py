@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 
-from neurosil.algorithms.competitive.estimators import Codebook, NeuralGas
+from neurosil.algorithms.competitive.estimators import Codebook, quick_gas
 from neurosil.algorithms.competitive.measures import directions, quantisation_error, winners
 from neurosil.algorithms.optimise import Result
 from neurosil.algorithms.rules.competitive import LabelledCodebook
@@ -40,8 +40,7 @@ class WinnerClassifier(LabelledCodebook):
         return bool(self.standardise)
 
     def _learn(self, x: Floats, d: Floats, validation: Patterns | None) -> None:
-        units = _UNITS_PER_STATE * d.shape[1]
-        gas = NeuralGas(units, truncated=True, steps=max(100 * units, len(x)), random_state=self.random_state)
+        gas = quick_gas(_UNITS_PER_STATE * d.shape[1], len(x), self.random_state)
         centres = clone(gas if self.network is None else self.network).set_params(standardise=False).fit(x).weights_
         votes = np.zeros((len(centres), d.shape[1]))
         np.add.at(votes, winners(x, centres), d)

@@ -34,9 +34,25 @@ def _is(setting: object, word: str) -> bool:
     return isinstance(setting, str) and setting == word
 
 
+@dataclass(frozen=True)
+class _Checked:
+    """A user's own schedule."""
+
+    name: str
+    schedule: Schedule
+    most: float
+
+    def __call__(self, done: Floats) -> Floats:
+        values = np.asarray(self.schedule(done), float)
+        if not ((values >= 0) & (values <= self.most)).all():
+            limits = f"between 0 and {self.most:g}" if self.most < np.inf else "at 0 or above"
+            raise InputError(f"{self.name} must stay {limits}, but goes from {values.min():g} to {values.max():g}.")
+        return values if values.ndim else np.full(len(done), values)
+
+
 def _schedule(name: str, setting: Any, auto: tuple[float, float], most: float = np.inf) -> Schedule:
     if callable(setting):
-        return setting
+        return _Checked(name, setting, most)
     ends: Any = auto if _is(setting, "auto") else (setting, setting) if isinstance(setting, Real) else setting
     if not isinstance(ends, tuple | list) or len(ends) != 2:
         raise InputError(f"{name} must be auto, a number, or its first and last values, not {setting!r}.")
@@ -63,7 +79,7 @@ class Codebook(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
 
     rate: a schedule, or "mean" for 1 / (1 + the unit's earlier shares).
     steps: kmax, the rows presented; auto is 400 per unit, and in `fit` at least one pass.
-    init: rows (distinct ones, at random), random (uniform over the data's range), or an array in the data's units.
+    init: rows (spread out, by k-means++), random (uniform over the data's range), or an array in the data's units.
     shuffle: whether `fit` takes each pass in a new random order. standardise: whether columns are scaled first.
 
     Learned: `cluster_centers_` in the data's units, `weights_` in scaled units, `labels_`, `n_iter_`.
@@ -93,9 +109,11 @@ class Codebook(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
         if _is(self.init, "random"):
             return rng.uniform(x.min(axis=0), x.max(axis=0), (units, x.shape[1]))
         if _is(self.init, "rows"):
-            drawn = x[rng.permutation(len(x))[: 20 * units]]
-            distinct = np.sort(np.unique(drawn, axis=0, return_index=True)[1])
-            return drawn[np.resize(distinct, units)]
+            from sklearn.cluster import kmeans_plusplus  # slow to import
+
+            drawn = x[rng.permutation(len(x))[: 50 * units]]
+            chosen = kmeans_plusplus(drawn - drawn[0], min(units, len(x)), random_state=rng.integers(2**31))[1]
+            return drawn[np.resize(chosen, units)]
         given = np.asarray(self.init)
         if given.dtype.kind not in "iuf" or given.shape != (units, x.shape[1]) or not np.isfinite(given).all():
             found = f"an array of shape {given.shape}" if given.ndim else repr(self.init)
@@ -112,6 +130,8 @@ class Codebook(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
             raise InputError(f"A competitive network may have {MOST_UNITS:,} units, not {units:,}.")
         steps: Any = max(_STEPS_PER_UNIT * units, least_steps) if _is(self.steps, "auto") else self.steps
         check_count("steps", steps)
+        if (largest := np.abs(rows).max()) > 1e100:
+            raise InputError(f"Values up to {largest:g} are too large to square and add. Divide them by a constant.")
         plain = np.zeros(rows.shape[1]), np.ones(rows.shape[1])
         self.input_offset_, self.input_scale_ = column_scaling(rows) if self.standardise else plain
         x, rng = (rows - self.input_offset_) / self.input_scale_, generator(self.random_state)
@@ -128,8 +148,6 @@ class Codebook(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
         self.n_iter_ = learner.presented
 
     def _keep(self, x: Floats) -> Self:
-        if not np.isfinite(self.learner_.weights).all():
-            raise InputError("The values are too large to be squared. Divide them by a constant first.")
         self.weights_ = self.learner_.weights.copy()
         self.cluster_centers_ = self.weights_ * self.input_scale_ + self.input_offset_
         self.labels_, self._n_features_out = winners(x, self.weights_, self._metric()), len(self.weights_)
@@ -329,6 +347,14 @@ class NeuralGas(Codebook):
         reach, handicap = _schedule("reach", self.reach, (10, 0.01)), hoods.Activity(len(weights))
         ranks = hoods.ByRank(self.truncated)
         return Learner(weights, ranks, self._rate(), reach, steps, handicap=handicap if self.activity else None)
+
+
+def quick_gas(units: int, rows: int, random_state: int | None = 0) -> NeuralGas:
+    """For large codebooks. The start is already spread out, and a long reach would only draw units from rare rows."""
+    steps = max(50 * units, rows)
+    return NeuralGas(
+        units, (1, 0.01), True, rate=(0.3, 0.02), steps=steps, standardise=False, random_state=random_state
+    )
 
 
 @dataclass(eq=False, repr=False)

@@ -36,7 +36,9 @@ class Stress:
     """
 
     def __init__(self, x: ArrayLike, metric: str = "euclidean") -> None:
-        rows = finite_rows(x, np.shape(x)[-1] if np.ndim(x) else 1)
+        if np.ndim(x) != 2:
+            raise InputError(f"Sammon's mapping takes a row for each point, not an array of shape {np.shape(x)}.")
+        rows = finite_rows(x, np.shape(x)[1])
         if len(rows) > MOST_POINTS:
             raise InputError(
                 f"Sammon's mapping compares all pairs, so it takes {MOST_POINTS:,} points, not {len(rows):,}. "

@@ -11,7 +11,6 @@ from scipy.sparse import csc_array
 from neurosil.algorithms.competitive.lattice import Lattice
 from neurosil.algorithms.competitive.measures import separations, winners
 from neurosil.algorithms.competitive.neighbourhoods import AmongWeights, Handicap, Neighbourhood, Profile, gaussian
-from neurosil.core.errors import InputError
 from neurosil.core.evaluate import row_chunks
 from neurosil.core.records import Floats, Ints
 
@@ -128,7 +127,8 @@ class Learner:
         start = self.weights - origin
         weights, found = start.copy() if deferred else self.weights, list[int]()
         for rows in row_chunks(len(x), 8 * max(self.weights.shape)):
-            part, (rates, widths) = x[rows] - origin, self._schedules(done[rows])
+            part, widths = x[rows] - origin, self.width(done[rows])
+            rates = None if self.rate is None else self.rate(done[rows])
             # `left` may shrink by 1e-16 in each step at a rate of 1, and must not underflow within a block.
             size = 16 if rates is None or rates.max() > 0.99 else 32
             for block in (slice(first, first + size) for first in range(0, len(part), size)):
@@ -139,12 +139,6 @@ class Learner:
             self.weights += weights - start
         self.presented += len(x)
         return np.array(found)
-
-    def _schedules(self, done: Floats) -> tuple[Floats | None, Floats]:
-        rates = None if self.rate is None else np.asarray(self.rate(done), float)
-        if rates is not None and not ((rates >= 0) & (rates <= 1)).all():
-            raise InputError(f"The rate must stay between 0 and 1, but goes from {rates.min():g} to {rates.max():g}.")
-        return rates, np.asarray(self.width(done), float)
 
     def _compete(self, layer: _Stepwise, rates: Floats | None, widths: list[float]) -> list[int]:
         found, handicap = [], self.handicap

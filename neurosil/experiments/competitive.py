@@ -251,9 +251,7 @@ def image(bench: Bench) -> None:
     )
     original, *panels = bench.axes(3)
     for axes, units in zip(panels, (256, 512), strict=True):
-        codec = VectorCodec(units, network=NeuralGas(units, truncated=True, steps=30 * units, standardise=False)).fit(
-            own
-        )
+        codec = VectorCodec(units).fit(own)
         restored = [codec.decode(codec.encode(picture)) for picture in (own, unseen)]
         scores, ratio = (psnr(own, restored[0]), psnr(unseen, restored[1])), vector_ratio(4096, 16, units)
         bench.exactly(f"{units} neurons: compression ratio", 8.0, ratio)

@@ -20,8 +20,8 @@ from neurosil.report.maps import draw_points
 LADDER = {"Y0": 1e3, "Z1": 330, "Y2": 1e3, "Z3": 330, "Y4": 1e3, "Z5": 330, "Y6": 1e3, "Z7": 330, "Y8": 1e3}
 #: A Sallen-Key low-pass of 1.07 kHz, in ohms and farads. C1 is the feedback capacitor.
 FILTER = {"R1": 10e3, "R2": 10e3, "C1": 22e-9, "C2": 10e-9}
-FREQUENCIES_HZ = np.array([100.0, 200, 400, 700, 1100, 1800, 3000, 5000])
-_SENSE_OHM, _PERIOD_S, _POINTS = 100.0, 0.01, 2000
+FREQUENCIES_HZ = np.array([200.0, 300, 500, 700, 1100, 1800, 3000, 5000])
+_SENSE_OHM, _READ_S, _POINTS = 100.0, 0.02, 4000
 
 
 def _simulate(netlist: Netlist, probes: Sequence[str], step_s: float, times_s: Floats) -> Floats:
@@ -46,22 +46,26 @@ def ladder_volts(factors: Floats) -> Floats:
 
 def filter_responses(factors: Floats) -> tuple[Floats, Floats]:
     """The gain and the input admittance in siemens at `FREQUENCIES_HZ`, for each row of factors on the impedances of
-    `FILTER`. All the sines are applied at once, and parted by a Fourier transform of their second common period.
+    `FILTER`. All the sines are applied at once, and parted again by a Fourier transform.
     """
+    # A faulty filter may ring or drift for a long time, so the sines fade in, and the transform has a window.
+    sines = " + ".join(f"sin({number(2 * np.pi * f)} * time)" for f in FREQUENCIES_HZ)
     netlist = Netlist()
-    netlist.voltage_law("source", "source", " + ".join(f"sin({number(2 * np.pi * f)} * time)" for f in FREQUENCIES_HZ))
+    netlist.voltage_law("source", "source", f"({sines}) * (1 - exp(-(time / {number(_READ_S / 3)})^4))")
     for k, (r1, r2, c1, c2) in enumerate(factors):
         netlist.resistor(f"sense{k}", "source", f"in{k}", _SENSE_OHM)
+        netlist.voltage_law(f"drop{k}", f"drop{k}", f"v(source) - v(in{k})")
         netlist.resistor(f"1_{k}", f"in{k}", f"a{k}", FILTER["R1"] * r1)
         netlist.resistor(f"2_{k}", f"a{k}", f"b{k}", FILTER["R2"] * r2)
         netlist.capacitor(f"1_{k}", f"a{k}", f"out{k}", FILTER["C1"] / c1)
         netlist.capacitor(f"2_{k}", f"b{k}", GROUND, FILTER["C2"] / c2)
         netlist.copy_voltage(f"amp{k}", f"out{k}", f"b{k}", 1.0)
-    probes = ["source", *(f"{node}{k}" for node in ("in", "out") for k in range(len(factors)))]
-    volts = _simulate(netlist, probes, _PERIOD_S / _POINTS, _PERIOD_S * (1 + np.arange(_POINTS) / _POINTS))
-    spectra = np.fft.rfft(volts, axis=0)[np.rint(FREQUENCIES_HZ * _PERIOD_S).astype(int)].T
-    source, (inputs, outputs) = spectra[0], np.split(spectra[1:], 2)
-    return np.abs(outputs / inputs), np.abs((source - inputs) / _SENSE_OHM / inputs)
+    probes = [f"{node}{k}" for node in ("in", "out", "drop") for k in range(len(factors))]
+    times_s = _READ_S * np.arange(_POINTS) / _POINTS
+    volts = _simulate(netlist, probes, _READ_S / _POINTS, 0.6 * _READ_S + times_s)
+    waves = np.sin(np.pi * times_s / _READ_S) ** 2 * np.exp(-2j * np.pi * np.outer(FREQUENCIES_HZ, times_s))
+    inputs, outputs, drops = np.split(np.abs(waves @ volts).T, 3)
+    return outputs / inputs, drops / _SENSE_OHM / inputs
 
 
 def _faulty(parts: int, which: Ints, sizes: Floats, tolerance: float, rng: np.random.Generator) -> Floats:
