@@ -108,6 +108,8 @@ def rc_filter(bench: Bench) -> None:
     for axes, values, label in zip(panels, (gains, admittances), ("gain", "input admittance, S"), strict=True):
         axes.loglog(FREQUENCIES_HZ, values[1:9].T, label=list(names), linewidth=1)
         axes.loglog(FREQUENCIES_HZ, values[0], "k--", label="healthy")
+        axes.set_xticks([200, 1000, 5000], ["200", "1,000", "5,000"])
+        axes.minorticks_off()
         axes.set(xlabel="frequency, Hz", ylabel=label)
     bench.figure.legend(*panels[0].get_legend_handles_labels(), loc="outside left center")
     _draw_confusion(confusion, names[states], found, list(names))
