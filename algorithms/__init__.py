@@ -1,5 +1,7 @@
 """The float reference: estimators that know their mathematics and their graph, and nothing about hardware."""
 
+from neurosil.algorithms.competitive.diagnosis import WinnerClassifier
+from neurosil.algorithms.competitive.estimators import KohonenMap, NeuralGas, VectorQuantiser
 from neurosil.algorithms.feedforward.cascade import CascadeClassifier, CascadeRegressor
 from neurosil.algorithms.feedforward.expansion import FunctionalLinkClassifier, FunctionalLinkRegressor, PaoExpansion
 from neurosil.algorithms.feedforward.mlp import MLPClassifier, MLPRegressor
@@ -39,10 +41,12 @@ __all__ = [
     "Hamming",
     "HebbianPCA",
     "Hopfield",
+    "KohonenMap",
     "LVQClassifier",
     "MLPClassifier",
     "MLPRegressor",
     "Network",
+    "NeuralGas",
     "PNNClassifier",
     "PaoExpansion",
     "Perceptron",
@@ -57,4 +61,6 @@ __all__ = [
     "SeparationClassifier",
     "SigmaPiClassifier",
     "SigmaPiRegressor",
+    "VectorQuantiser",
+    "WinnerClassifier",
 ]

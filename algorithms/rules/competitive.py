@@ -57,8 +57,29 @@ def lvq_step(codebook: Floats, classes: Ints, x: Floats, label: int, alpha: floa
     return right
 
 
+class LabelledCodebook(Classifier):
+    """Answers with the class, in `codebook_classes_`, of the nearest row of `codebook_`."""
+
+    codebook_: Floats
+    codebook_classes_: Ints
+
+    def _outputs(self, x: Floats) -> Floats:
+        return np.eye(len(self.classes_))[self.codebook_classes_[voronoi_cells(self.codebook_, x)]]
+
+    def _nodes(self, gain: Floats, shift: Floats) -> list[ops.Node]:
+        """The nearest centre is the one with the largest W'x - |W|**2 / 2, which takes no squarer."""
+        w, classes = self.codebook_, range(len(self.classes_))
+        groups = tuple(tuple(np.flatnonzero(self.codebook_classes_ == c).tolist()) for c in classes)
+        return [
+            ops.Affine(
+                name="closeness", inputs=(ops.INPUT,), weights=w * gain, bias=w @ shift - np.square(w).sum(axis=1) / 2
+            ),
+            ops.Reduce(name="outputs", inputs=("closeness",), fold="max", groups=groups),
+        ]
+
+
 @dataclass(eq=False, repr=False)
-class LVQClassifier(Classifier):
+class LVQClassifier(LabelledCodebook):
     """A labelled codebook, started from random rows of each class and trained by `lvq_step` on standardised inputs.
 
     prototypes: centres per class. max_iter: sweeps.
@@ -93,17 +114,3 @@ class LVQClassifier(Classifier):
             result.history.append(1 - float(np.mean(right)))
         result.effort.cycles = self.max_iter
         self._keep(result)
-
-    def _outputs(self, x: Floats) -> Floats:
-        return np.eye(len(self.classes_))[self.codebook_classes_[voronoi_cells(self.codebook_, x)]]
-
-    def _nodes(self, gain: Floats, shift: Floats) -> list[ops.Node]:
-        """The nearest centre is the one with the largest W'x - |W|**2 / 2, which takes no squarer."""
-        w, classes = self.codebook_, range(len(self.classes_))
-        groups = tuple(tuple(np.flatnonzero(self.codebook_classes_ == c).tolist()) for c in classes)
-        return [
-            ops.Affine(
-                name="closeness", inputs=(ops.INPUT,), weights=w * gain, bias=w @ shift - np.square(w).sum(axis=1) / 2
-            ),
-            ops.Reduce(name="outputs", inputs=("closeness",), fold="max", groups=groups),
-        ]

@@ -8,7 +8,19 @@ from matplotlib.figure import Figure
 from neurosil.algorithms.supervised import one_thread
 from neurosil.core.errors import InputError
 from neurosil.core.progress import SILENT, Progress
-from neurosil.experiments import applications, architecture, basics, fuzzy, hebbian, radial, recurrent, starts, training
+from neurosil.experiments import (
+    applications,
+    architecture,
+    basics,
+    competitive,
+    faults,
+    fuzzy,
+    hebbian,
+    radial,
+    recurrent,
+    starts,
+    training,
+)
 from neurosil.experiments.common import EXPERIMENTS, Bench
 from neurosil.files.output import check_folder, write_folder
 from neurosil.flows.folders import to_json
@@ -21,6 +33,8 @@ __all__ = [
     "architecture",
     "basics",
     "book",
+    "competitive",
+    "faults",
     "fuzzy",
     "hebbian",
     "radial",

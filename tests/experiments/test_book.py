@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 import neurosil
 from neurosil.cli.commands import app
 
-from support import ROOT, shared
+from support import ROOT, ngspice_only, shared
 
 # Each experiment, and the claims that it is known not to reproduce. docs/book.md says why.
 EXPERIMENTS = {
@@ -62,6 +62,19 @@ EXPERIMENTS = {
     "exp-7.3.3-three-sources": ["herault-jutten", "cichocki-recurrent, clocked"],
     "exp-7.3.4-five-sources": [],
     "exp-7.3.5-convolutive": [],
+    "exp-8.1.1-metrics": ["dot, normalised"],
+    "exp-8.1.3-dimension": ["N = 3, normalised"],
+    "exp-8.1.4-conscience": ["N = 3:", "N = 6:", "most disorder"],
+    "exp-8.2.5-fifteen-clusters": ["clusters with four"],
+    "exp-8.3-square-map": [],
+    "exp-8.3-circle-triangle": ["disc", "triangle"],
+    "exp-8.3-chain-in-square": ["length", "quantisation error"],
+    "exp-8.3-chain-on-curves": [],
+    "exp-8.4-sammon-clusters": [],
+    "exp-8.5.1-image": ["512 neurons"],
+    "exp-8.5.2-rc-filter": ["partial faults"],
+    "exp-8.5.2-ladder": ["errors in 200"],
+    "exp-8.5.3-load": [],
     "exp-9.1.1-height": [],
     "exp-9.1.1-matrices": [],
     "exp-9.4.1-shapes": [],
@@ -72,7 +85,11 @@ EXPERIMENTS = {
 }
 
 
-@pytest.mark.parametrize("name", [pytest.param(name, marks=pytest.mark.book(name)) for name in EXPERIMENTS])
+def marks(name):
+    return [pytest.mark.book(name), *[ngspice_only] * name.startswith("exp-8.5.2")]
+
+
+@pytest.mark.parametrize("name", [pytest.param(name, marks=marks(name)) for name in EXPERIMENTS])
 def test_an_experiment_reproduces_the_book(name):
     claims = neurosil.book(name).claims
     assert claims
