@@ -14,7 +14,7 @@ from neurosil.algorithms.hebbian.mixing import matched_correlations, performance
 from neurosil.core.errors import InputError
 from neurosil.core.records import Floats
 from neurosil.experiments.common import Bench, experiment, listed
-from neurosil.files.series import read_grey
+from neurosil.files.images import read_grey
 
 TWO_MIXING = np.array([[1, 0.6], [0.4, 1]])
 THREE_MIXING = np.array([[0.65, -0.61, 0.62], [0.91, 0.90, -0.33], [0.59, 0.76, -0.95]])
