@@ -31,7 +31,7 @@ class Answer:
     #: Whether a final Settle came to rest.
     settled: NDArray[np.bool_] | None = None
 
-    def take(self, rows: slice) -> "Answer":
+    def take(self, rows: slice | Ints) -> "Answer":
         return Answer(
             self.values[rows],
             None if self.winner is None else self.winner[rows],

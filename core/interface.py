@@ -45,6 +45,8 @@ class TableInterface(Record):
     layout: tuple[str, ...]
     #: The cells that the user declared to mean "not measured", such as -200.
     missing: tuple[str, ...] = ()
+    #: The rows are steps in time, so a column of dates sets their order.
+    in_time: bool = False
 
     @property
     def input_names(self) -> list[str]:
@@ -106,6 +108,31 @@ class Quantities(TableInterface):
         return np.exp(values) if self.softmax == "plain" else values
 
 
+# These three learn with no target. They answer as their bases do, but are scored on their own inputs.
+
+
+class Codebook(Classes):
+    task: Literal["cluster"] = "cluster"  # type: ignore[assignment]
+    #: Each unit's centre, in the units of the graph's inputs.
+    centres: Floats
+
+
+class Components(Quantities):
+    """mixing @ outputs + mean restores the graph's inputs. Errors count after they are multiplied by `units`."""
+
+    task: Literal["reduce"] = "reduce"  # type: ignore[assignment]
+    mixing: Floats
+    mean: Floats
+    units: Floats
+
+
+class Sources(Quantities):
+    task: Literal["separate"] = "separate"  # type: ignore[assignment]
+
+
+Unsupervised: TypeAlias = Codebook | Components | Sources
+
+
 class Memory(Record):
     task: Literal["recall"] = "recall"
     #: One stored pattern of +-1 per row.
@@ -125,7 +152,7 @@ class Memory(Record):
         return np.where(found, equal.argmax(axis=1), -1)
 
 
-Interface: TypeAlias = Annotated[Classes | Quantities | Memory, Field(discriminator="task")]
+Interface: TypeAlias = Annotated[Classes | Quantities | Unsupervised | Memory, Field(discriminator="task")]
 
 
 def column_scaling(x: Floats) -> tuple[Floats, Floats]:

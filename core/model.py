@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from neurosil.core import ops
 from neurosil.core.errors import InputError
 from neurosil.core.graph import Graph
-from neurosil.core.interface import Classes, Interface, Memory
+from neurosil.core.interface import Classes, Codebook, Components, Interface, Memory
 from neurosil.core.records import Ints, Record, pack, unpack
 
 
@@ -21,6 +21,8 @@ class Model(Record):
     #: Hashes of the training and the validation rows, so that a later run never scores them as test rows.
     train_rows: Ints = np.zeros(0, np.int64)
     validation_rows: Ints = np.zeros(0, np.int64)
+    #: A fuzzy network in the rule language.
+    rules: str | None = None
 
     @model_validator(mode="after")
     def _interface_fits_graph(self) -> Self:
@@ -32,6 +34,11 @@ class Model(Record):
             outputs, fits = len(interface.labels), isinstance(graph.output, ops.Winner)
         else:
             outputs, fits = len(interface.targets), True
+        if isinstance(interface, Codebook):
+            fits &= interface.centres.shape == (outputs, graph.input_width)
+        if isinstance(interface, Components):
+            shapes = interface.mixing.shape, interface.mean.shape, interface.units.shape
+            fits = shapes == ((graph.input_width, outputs), (graph.input_width,), (graph.input_width,))
         if not fits or (len(interface.input_names), outputs) != (graph.input_width, graph.widths[graph.output.name]):
             raise InputError("The interface does not fit the graph.")
         return self

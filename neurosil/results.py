@@ -84,6 +84,8 @@ class Trained(Record):
     metric: str
     rows: Rows
     float: FloatResult
+    #: What a fuzzy network learned, in the rule language.
+    rules: str | None = None
 
 
 class Comparison(Checked, Trained):
@@ -114,6 +116,8 @@ class Exported(Record):
 class Predictions(Record):
     columns: list[str]
     rows: list[list[str | int | float]]
+    #: The WAV file that holds the outputs in place of `rows`.
+    file: str | None = None
 
 
 class Claim(Record):

@@ -40,9 +40,7 @@ Folder = Annotated[Path, Option("-o", "--out", metavar="DIR", help="The folder t
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 Network = Annotated[
     str | None,
-    Option(
-        metavar="NAME", help="mlp (default), cascade, functional-link, sigma-pi, perceptron, lvq, cuts, pnn, hopfield."
-    ),
+    Option(metavar="NAME", help="mlp (default), rbf, pnn, hopfield, elman, som, fuzzy, ... An unknown name lists all."),
 ]
 Target = Annotated[
     list[str] | None, Option(metavar="COL", help="A name, or a number from 1. Default: the last column.")
@@ -215,6 +213,7 @@ def simulate(folder: Annotated[Path, Argument(metavar="DIR", help="A design fold
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL|DIR", help="A model, or a design folder to simulate.")],
     data: Data,
+    out: Annotated[Path | None, Option("-o", "--out", metavar="FILE.wav", help="Write sound instead.")] = None,
     target: Target = None,
     ignore: Ignore = None,
     missing: Missing = None,

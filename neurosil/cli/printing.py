@@ -19,6 +19,8 @@ from neurosil.report import wording
 if TYPE_CHECKING:  # they bring NumPy and pydantic, which --help does without
     from neurosil.results import Checked, Comparison, Exported, Generated, Predictions, Reproduction, Tool, Trained
 
+_MOST_RULE_LINES = 200
+
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
@@ -49,6 +51,11 @@ def trained(result: Trained, path: Path) -> None:
         f"{wording.score(result.metric, value)} on {count} {rows}" for value, count, rows in scores if value is not None
     ]
     print(f"{result.network}: {result.metric} {', '.join(said)}. Saved as {path}.")
+    lines = (result.rules or "").splitlines()
+    for line in lines[:_MOST_RULE_LINES]:
+        print(printable(line))
+    if len(lines) > _MOST_RULE_LINES:
+        print(f"... and {len(lines) - _MOST_RULE_LINES:,} more lines, which --json gives.")
 
 
 def generated(result: Generated) -> None:
@@ -84,6 +91,9 @@ def _as_text(cell: str) -> str:
 
 
 def predictions(result: Predictions) -> None:
+    if result.file:
+        print(printable(f"Wrote {len(result.columns)} channel(s) to {result.file}."))
+        return
     writer = csv.writer(sys.stdout, lineterminator="\n")
     rows: list[Sequence[str | float]] = [result.columns, *result.rows]
     for row in rows:

@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 from neurosil.core.errors import InputError
@@ -11,13 +12,14 @@ from neurosil.files import arrays
 from neurosil.files.source import InMemory, Source, read_bytes
 from neurosil.files.table import Table
 from neurosil.files.text import decode
+from neurosil.files.wav import is_wav, read_wav
 from neurosil.files.workbook import read_workbook
 
 MAX_UNPACKED_TABLE_BYTES = 512 << 20
 
 
 def table_or_text(source: Source, progress: Progress = SILENT) -> Table | str:
-    """A table from Python, a workbook or a NumPy file. Anything else is text, for the caller to parse."""
+    """A table from Python, a workbook, a WAV or a NumPy file. Anything else is text, for the caller to parse."""
     if isinstance(source, InMemory) and not isinstance(source.content, bytes):
         return source.content if isinstance(source.content, Table) else arrays.from_python(source, source.content)
     file, sheet = source, None
@@ -25,6 +27,13 @@ def table_or_text(source: Source, progress: Progress = SILENT) -> Table | str:
         name, _, sheet = source.name.rpartition("#")
         file = source.with_name(name)
     content = read_bytes(file)
+    if is_wav(content):
+        samples = read_wav(source, content)[1]
+        table = replace(
+            arrays.from_python(source, samples), names=[f"channel {k + 1}" for k in range(samples.shape[1])]
+        )
+        progress.note(table.summary())
+        return table
     if not content.startswith((b"\x93NUMPY", b"PK\x03\x04")):
         return decode(source, content)
     if content.startswith(b"PK"):

@@ -9,13 +9,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurosil.core.errors import InputError
-from neurosil.core.interface import CategoryColumn, Classes, Column, Interface, Memory, NumberColumn, Quantities
+from neurosil.core.interface import (
+    CategoryColumn,
+    Classes,
+    Column,
+    Interface,
+    Memory,
+    NumberColumn,
+    Quantities,
+    Unsupervised,
+)
 from neurosil.core.model import Model
 from neurosil.core.progress import Progress
 from neurosil.core.records import Floats, Ints
 from neurosil.files.columns import as_model_reads, encode_inputs, locate, read_truth
 from neurosil.files.formats import PARTS, read_data
 from neurosil.files.patterns import read_patterns
+from neurosil.files.series import in_time_order
 from neurosil.files.source import Source
 from neurosil.files.storage import require_table_size
 from neurosil.files.table import Table
@@ -150,8 +160,10 @@ def note_unlabelled(table: Table, labelled: NDArray[np.bool_], progress: Progres
 
 def table_part(interface: Classes | Quantities, table: Table, progress: Progress) -> Part:
     """The rows that have a target; or all rows, if the table has no targets at all."""
-    table = as_model_reads(interface, table)
+    table = as_model_reads(interface, in_time_order(table, progress)[0] if interface.in_time else table)
     inputs, targets = encode_inputs(interface, table, progress), locate(interface, table)[1]
+    if isinstance(interface, Unsupervised):
+        return Part(inputs, inputs)
     if targets is None:
         return Part(inputs, None)
     truth, labelled = read_truth(interface, table, targets)
@@ -229,7 +241,7 @@ def dataset_for(model: Model, data: Source | None, options: DataOptions, progres
     role[new] = "validation" if options.test else "test"
     if 2 * len(new) > len(rows):  # mostly other data, which must also serve to set the ranges
         require_rows(data, len(new))
-        strata = rows.truth[new] if isinstance(interface, Classes) and rows.truth is not None else np.zeros(len(new))
+        strata = rows.truth[new] if interface.task == "classify" and rows.truth is not None else np.zeros(len(new))
         for name, part in zip(
             ("train", "validation", "test"), split(strata, options.seed, with_test=not options.test), strict=True
         ):

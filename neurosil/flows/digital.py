@@ -10,7 +10,7 @@ import numpy as np
 from neurosil.core.errors import HardwareError
 from neurosil.core.evaluate import Answer, answer
 from neurosil.core.graph import Graph
-from neurosil.core.interface import Memory, Quantities
+from neurosil.core.interface import Codebook, Memory, Quantities
 from neurosil.core.model import Model
 from neurosil.core.progress import Progress
 from neurosil.core.ranges import Ranges, measure_ranges
@@ -154,7 +154,7 @@ def choose_formats(model: Model, dataset: Dataset, options: DigitalOptions, prog
 
     # Clocking a continuous network is a change of its own, which no word length undoes. The report shows both.
     exact, head = answer(graph, rows), slice(len(validation))
-    margin = _NUMERIC_MARGIN if isinstance(interface, Quantities) else _DECISION_MARGIN
+    margin = _NUMERIC_MARGIN if isinstance(interface, Quantities | Codebook) else _DECISION_MARGIN
 
     def loss(network: FixedNetwork) -> float:
         fixed = reference.fixed_answer(network, rows)

@@ -1,24 +1,28 @@
-"""From a network's name and the user's settings to a fitted estimator's graph."""
+"""From a network's name and the user's settings to a fitted estimator and its graph."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from inspect import signature
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import ValidationError
 
 from neurosil import algorithms
 from neurosil.core.errors import InputError
 from neurosil.core.graph import Graph
+from neurosil.core.interface import Classes, Quantities
 from neurosil.core.progress import Progress
-from neurosil.core.records import Floats, first_problem
+from neurosil.core.records import first_problem
 from neurosil.files.netteach import apply_constraints, read_structure
 from neurosil.flows.options import NETWORKS, SEQUENCE_NETWORKS, TrainOptions
+from neurosil.flows.rules import read_rules
 
 _NETTEACH_FILES = ("structure", "constraints")
+#: The settings that --hidden stands for in networks that have no hidden layer.
+_SIZES = ("n_components", "shape", "units", "n_rules")
 
 
 def _spelling(name: str) -> str:
@@ -26,42 +30,53 @@ def _spelling(name: str) -> str:
     return name.lower().replace("_", "")
 
 
+def setting(options: TrainOptions, name: str, default: Any = None) -> Any:
+    return {_spelling(key): value for key, value in options.settings.items()}.get(_spelling(name), default)
+
+
 def keeps_units(options: TrainOptions) -> bool:
-    """A given structure, constraint or bound speaks of the weights on the columns as they are,
-    so those are not scaled.
-    """
-    given = {_spelling(key): value for key, value in options.settings.items()}
+    """A given structure, constraint, bound or rule speaks of the columns as they are, so those are not scaled."""
+    given = (setting(options, key) for key in (*_NETTEACH_FILES, "network", "bounds", "rules"))
+    arrays = (setting(options, key, "") for key in ("centres", "init"))
     return (
-        any(given.get(key) is not None for key in (*_NETTEACH_FILES, "network", "bounds"))
-        or given.get("standardise") is False
+        any(value is not None for value in given)
+        or not all(isinstance(value, str) for value in arrays)
+        or setting(options, "standardise") is False
     )
 
 
-def _configured(options: TrainOptions, task: str, seed: int, inputs: int, outputs: int) -> Any:
+def _configured(options: TrainOptions, task: str, seed: int, interface: Classes | Quantities | None) -> Any:
     name = options.network
     if task not in NETWORKS[name]:
         raise InputError(f"A {name} network cannot {task}. Choose another --network, or another --task.")
     estimator = getattr(algorithms, NETWORKS[name][task])()
-    known = [
-        *estimator.get_params(),
-        *(_NETTEACH_FILES if name == "mlp" else ()),
-        *["ahead"] * (name in SEQUENCE_NETWORKS),
-    ]
+    own = estimator.get_params()
+    forecasts = name in SEQUENCE_NETWORKS and interface is not None
+    known = [*own, *_NETTEACH_FILES * (name == "mlp"), *["ahead"] * forecasts]
     spelled = {_spelling(key): key for key in known}
+    if size := next((key for key in _SIZES if key in own), None):
+        spelled["hidden"] = size
     given = {**({} if options.hidden is None else {"hidden": options.hidden}), **options.settings}
     if unknown := [key for key in given if _spelling(key) not in spelled]:
         raise InputError(f"A {name} network has no setting {unknown[0]!r}. Its settings are: {', '.join(known)}.")
-    defaults: dict[str, Any] = {"random_state": seed, "standardise": not keeps_units(options)}
+    if "hidden" not in own and len(options.hidden or ()) == 1:
+        given["hidden"] = given["hidden"][0]
+    # The columns are standardised already. Where the result is judged in their units, doing it again would blur that.
+    defaults: dict[str, Any] = {"random_state": seed, "standardise": interface is not None and not keeps_units(options)}
     settings = {key: value for key, value in defaults.items() if key in known} | {
         spelled[_spelling(key)]: value for key, value in given.items()
     }
     structure, constraints = (settings.pop(key, None) for key in _NETTEACH_FILES)
     settings.pop("ahead", None)  # the table has been shifted already
+    if isinstance(rules := settings.get("rules"), str | PathLike):
+        settings["rules"] = read_rules(Path(rules), interface)
     estimator.set_params(**settings)
     if structure:
         estimator.network = read_structure(Path(structure))
-    if constraints:
-        estimator.network = apply_constraints(Path(constraints), estimator.blank_network(inputs, outputs))
+    if constraints and interface:
+        outputs = len(interface.labels if isinstance(interface, Classes) else interface.targets)
+        blank = estimator.blank_network(len(interface.input_names), outputs)
+        estimator.network = apply_constraints(Path(constraints), blank)
     return estimator
 
 
@@ -78,25 +93,25 @@ def _as_input_errors() -> Iterator[None]:
         raise InputError(f"Bad setting: {error}") from error
 
 
-def fit_graph(
+def fit_estimator(
     options: TrainOptions,
-    task: str,
     seed: int,
     progress: Progress,
-    x: Floats,
-    y: Floats | None = None,
-    validation: tuple[Floats, Floats] | None = None,
-) -> Graph:
-    outputs = 0 if y is None else len(np.unique(y)) if task == "classify" else y.shape[1]
+    interface: Classes | Quantities | None,
+    rows: Sequence[Any],
+    validation: Sequence[Any] = (),
+) -> tuple[Any, Graph]:
+    """`rows` and `validation` hold the inputs and the targets. A network with no targets has no `interface` yet."""
+    task = interface.task if interface else next(iter(NETWORKS[options.network]))
     with warnings.catch_warnings(record=True) as caught, _as_input_errors():
         warnings.simplefilter("always", UserWarning)
-        estimator = _configured(options, task, seed, x.shape[1], outputs)
+        estimator = _configured(options, task, seed, interface)
         progress.step("Training")
         watches = validation and len(validation[0]) and "X_val" in signature(estimator.fit).parameters
-        graph: Graph = estimator.fit(x, y, *(validation if validation and watches else ())).to_graph()
+        graph: Graph = estimator.fit(*rows, *(validation if watches else ())).to_graph()
     progress.step("Training", 1, 1)
     for warning in caught:
         progress.note(str(warning.message))
-    if reason := getattr(estimator, "stop_reason_", None):
+    if (reason := getattr(estimator, "stop_reason_", None)) and estimator.n_iter_ > 1:
         progress.note(f"Training stopped after {estimator.n_iter_} cycles: {reason}.")
-    return graph
+    return estimator, graph

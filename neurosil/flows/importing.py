@@ -59,6 +59,11 @@ def _open(model: Any) -> Model | Imported:
     path = Path(model) if isinstance(model, str | PathLike) else None
     if path and path.suffix.lower() in _OTHER_TOOLS:
         raise InputError(f"{path} is in another tool's own format. Export the model from that tool as ONNX.")
+    if hasattr(model, "to_graph") or (path and path.suffix.lower() in (".txt", ".rules")):
+        from neurosil.flows.rules import read_rules
+        from neurosil.flows.saving import as_model
+
+        return as_model(read_rules(path) if path else model)
     if path and path.suffix.lower() != ".onnx":
         return Model.load(path)
     content = read_bytes(path) if path else model.SerializeToString() if hasattr(model, "SerializeToString") else None

@@ -46,9 +46,16 @@ NETWORKS = {
     "rtrn": {"classify": "RTRNClassifier", "regress": "RTRNRegressor"},
     "rcc": {"classify": "RCCClassifier", "regress": "RCCRegressor"},
     "pineda": {"classify": "PinedaClassifier", "regress": "PinedaRegressor"},
+    "fuzzy": {"classify": "FuzzyClassifier", "regress": "FuzzyRegressor"},
+    "pca": {"reduce": "HebbianPCA"},
+    "separation": {"separate": "BlindSeparation"},
+    "delayed-separation": {"separate": "DelayedSeparation"},
+    "som": {"cluster": "KohonenMap"},
+    "gas": {"cluster": "NeuralGas"},
+    "quantiser": {"cluster": "VectorQuantiser"},
 }
 #: These take the rows as steps in time.
-SEQUENCE_NETWORKS = ("elman", "rtrn", "rcc")
+SEQUENCE_NETWORKS = ("elman", "rtrn", "rcc", "delayed-separation")
 
 
 class TrainOptions(Record):

@@ -18,6 +18,7 @@ from neurosil.files.patterns import squarest
 from neurosil.flows.dataset import Part
 from neurosil.flows.importing import save_imported
 from neurosil.flows.options import File
+from neurosil.flows.unsupervised import unsupervised_interface
 
 
 def save(network: Any, out: File, rows: ArrayLike | None = None) -> Model:
@@ -28,6 +29,11 @@ def save(network: Any, out: File, rows: ArrayLike | None = None) -> Model:
     """
     if not hasattr(network, "to_graph"):
         return save_imported(network, out, rows)
+    write_model(Path(out), model := as_model(network, rows))
+    return model
+
+
+def as_model(network: Any, rows: ArrayLike | None = None) -> Model:
     graph: Graph = network.to_graph()
     x = np.zeros((0, graph.input_width)) if rows is None else finite_rows(rows, graph.input_width)
     offsets, scales = np.zeros(graph.input_width), np.ones(graph.input_width)
@@ -36,18 +42,18 @@ def save(network: Any, out: File, rows: ArrayLike | None = None) -> Model:
     elif graph.nodes[0].name == INPUT_SCALING:
         graph, gains, shifts = without_input_scaling(graph)
         offsets, scales = -shifts / gains, 1 / gains
-    elif len(x) and all(isinstance(node, ops.Affine) for node in graph.readers(ops.INPUT)):
+    elif (
+        len(x)
+        and not hasattr(network, "cluster_centers_")
+        and all(isinstance(node, ops.Affine) for node in graph.readers(ops.INPUT))
+    ):
         offsets, scales = column_scaling(x)
         graph = Graph(
             input_width=graph.input_width, nodes=tuple(_on_scaled_input(node, offsets, scales) for node in graph.nodes)
         )
     fills = np.median(x, axis=0) if len(x) else offsets
     name, interface = type(network).__name__.lower(), _interface(network, graph, offsets, scales, fills)
-    model = Model(
-        network=name, graph=graph, interface=interface, train_rows=Part((x - offsets) / scales, None).hashes()
-    )
-    write_model(Path(out), model)
-    return model
+    return Model(network=name, graph=graph, interface=interface, train_rows=Part((x - offsets) / scales, None).hashes())
 
 
 def _on_scaled_input(node: ops.Node, offsets: Floats, scales: Floats) -> ops.Node:
@@ -69,12 +75,17 @@ def _interface(network: Any, graph: Graph, offsets: Floats, scales: Floats, fill
         NumberColumn(name=n, offset=o, scale=s, fill=f)
         for n, o, s, f in zip(names, offsets, scales, fills, strict=True)
     )
+    outputs = graph.widths[graph.output.name]
+    in_time = any(isinstance(node, ops.Delay) for node in graph.nodes)
+    shared: dict[str, Any] = {"columns": columns, "named": named, "in_time": in_time}
+    if unsupervised := unsupervised_interface(network, outputs, {**shared, "layout": names}, offsets, scales):
+        return unsupervised
+    targets = list(getattr(network, "target_names_", []))
     if hasattr(network, "classes_"):
         labels = tuple(
             f"{label:.15g}" if isinstance(label, float) else str(label) for label in network.classes_.tolist()
         )
-        return Classes(columns=columns, named=named, layout=(*names, "class"), target="class", labels=labels)
-    targets = tuple(NumberColumn(name=f"y{k + 1}") for k in range(graph.widths[graph.output.name]))
-    return Quantities(
-        columns=columns, named=named, layout=(*names, *(target.name for target in targets)), targets=targets
-    )
+        (target,) = targets or ["class"]
+        return Classes(**shared, layout=(*names, target), target=target, labels=labels)
+    targets = targets or [f"y{k + 1}" for k in range(outputs)]
+    return Quantities(**shared, layout=(*names, *targets), targets=tuple(NumberColumn(name=name) for name in targets))

@@ -1,7 +1,6 @@
 """`train`: from a file to a saved model."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +10,9 @@ from numpy.typing import NDArray
 from neurosil.algorithms.settings import check_count
 from neurosil.core.errors import InputError
 from neurosil.core.evaluate import answer
-from neurosil.core.interface import Classes, Column, Memory, NumberColumn, Quantities, column_scaling
+from neurosil.core.interface import Classes, Memory, NumberColumn, Quantities, Sources, TableInterface, column_scaling
 from neurosil.core.model import Model
+from neurosil.core.passes import without_input_scaling
 from neurosil.core.progress import SILENT, Progress
 from neurosil.core.records import Floats
 from neurosil.files import columns
@@ -22,9 +22,12 @@ from neurosil.files.patterns import read_patterns
 from neurosil.files.source import Source, as_source
 from neurosil.files.table import Table
 from neurosil.flows.dataset import Dataset, Indices, Part, memory_dataset, require_rows, split, table_part
-from neurosil.flows.estimators import fit_graph, keeps_units
+from neurosil.flows.estimators import fit_estimator, keeps_units, setting
 from neurosil.flows.options import NETWORKS, SEQUENCE_NETWORKS, DataOptions, File, TrainOptions, checked, share_out
+from neurosil.flows.rules import learned_rules
 from neurosil.flows.scores import METRICS, score
+from neurosil.flows.sequences import later_name, with_later_values
+from neurosil.flows.unsupervised import unsupervised_interface
 from neurosil.results import FloatResult, Trained
 
 
@@ -47,7 +50,13 @@ def summarise(model: Model, dataset: Dataset) -> Trained:
 
     task, result = model.interface.task, FloatResult(score=scored(dataset.test), train_score=scored(dataset.train))
     return Trained(
-        network=model.network, task=task, model=model.fingerprint, metric=METRICS[task], rows=dataset.rows, float=result
+        network=model.network,
+        task=task,
+        model=model.fingerprint,
+        metric=METRICS[task],
+        rows=dataset.rows,
+        float=result,
+        rules=model.rules,
     )
 
 
@@ -58,9 +67,13 @@ def fit(
         return _fit_memory(path, options, data, progress)
     table = read_data(path, progress, data.missing)
     test_table = read_data(data.test, progress, data.missing) if data.test else None
+    supervised = bool({"classify", "regress"} & NETWORKS[options.network].keys())
     if options.network in SEQUENCE_NETWORKS:
-        options, table, test_table = _looking_ahead(options, table, test_table, progress)
-    interface, parts = _describe(table, options, data, progress, needs_test=needs_test)
+        options, names, ahead = _looking_ahead(table, options, progress) if supervised else (options, [], 0)
+        table, test_table = (
+            with_later_values(table, names, ahead, progress),
+            test_table and with_later_values(test_table, names, ahead, progress),
+        )
 
     def encoded(interface: Classes | Quantities, progress: Progress) -> Dataset:
         rows = table_part(interface, table, progress)
@@ -69,44 +82,56 @@ def fit(
             raise InputError(f"{data.test} lacks the target column, so it cannot be scored.")
         return Dataset.of(train_part, validation, test)
 
-    def patterns(part: Part) -> tuple[Floats, Floats]:
-        assert part.truth is not None
-        if isinstance(interface, Classes):
-            return part.inputs, part.truth
+    describe = _describe if supervised else _describe_inputs_alone
+    described, parts = describe(table, options, data, progress, needs_test=needs_test)
+    dataset = encoded(described, progress)
+    if supervised:
+        patterns = [_patterns(described, part, options) for part in (dataset.train, dataset.validation)]
+        estimator, graph = fit_estimator(options, data.seed, progress, described, *patterns)
+    else:
+        estimator, graph = fit_estimator(options, data.seed, progress, None, [dataset.train.inputs])
+    bare, interface = described.absorbing(graph)
+    if not supervised:
+        _, gains, shifts = without_input_scaling(graph)
+        offsets, scales = (-shifts / gains, 1 / gains) if bare is not graph else (0 * shifts, np.ones(len(gains)))
+        shared = {name: getattr(interface, name) for name in TableInterface.model_fields}
+        interface = (
+            unsupervised_interface(estimator, bare.widths[bare.output.name], shared, offsets, scales) or interface
+        )
+    if interface is not described:
+        dataset = encoded(interface, SILENT)
+    return Model(
+        network=options.network,
+        graph=bare,
+        interface=interface,
+        train_rows=dataset.train.hashes(),
+        validation_rows=dataset.validation.hashes(),
+        rules=learned_rules(estimator, described) if options.network == "fuzzy" else None,
+    ), dataset
+
+
+def _patterns(interface: Classes | Quantities, part: Part, options: TrainOptions) -> tuple[Floats, Any]:
+    assert part.truth is not None
+    if isinstance(interface, Quantities):
         return part.inputs, (part.truth - [t.offset for t in interface.targets]) / [t.scale for t in interface.targets]
-
-    dataset = encoded(interface, progress)
-    graph = fit_graph(
-        options, interface.task, data.seed, progress, *patterns(dataset.train), patterns(dataset.validation)
-    )
-    graph, rescaled = interface.absorbing(graph)
-    if rescaled is not interface:
-        dataset = encoded(rescaled, SILENT)
-    seen = {"train_rows": dataset.train.hashes(), "validation_rows": dataset.validation.hashes()}
-    return Model(network=options.network, graph=graph, interface=rescaled, **seen), dataset
+    return part.inputs, np.array(interface.labels)[part.truth.astype(int)] if options.network == "fuzzy" else part.truth
 
 
-def _looking_ahead(
-    options: TrainOptions, table: Table, test: Table | None, progress: Progress
-) -> tuple[TrainOptions, Table, Table | None]:
+def _looking_ahead(table: Table, options: TrainOptions, progress: Progress) -> tuple[TrainOptions, list[str], int]:
     """With the setting `ahead`, the targets are inputs too, and are learned from so many rows later.
 
     It is 1 by default for a series on its own, which has no other numbers to learn from.
     """
     inputs, targets = _choose_columns(table, options, may_be_empty=True)
-    ahead = options.settings.get("ahead", int(not any(map(table.is_numeric, inputs))))
-    check_count("ahead", ahead, least=0)
-    if not ahead:
-        return options, table, test
+    alone = table.is_numeric(targets[0]) and not any(
+        table.is_numeric(k) and not columns.bookkeeping(table, k) for k in inputs
+    )
+    check_count("ahead", ahead := setting(options, "ahead", int(alone)), least=0)
     names = [table.names[k] for k in targets]
-    later = [f"{name} +{ahead}" for name in names]
-    progress.note(f"Forecasting {', '.join(map(repr, names))} {ahead} row(s) ahead.")
-
-    def shifted(old: Table) -> Table:
-        columns = [[*old.columns[old.find(name)][ahead:], *[""] * min(ahead, len(old.lines))] for name in names]
-        return replace(old, names=[*old.names, *later], columns=[*old.columns, *columns], targets=())
-
-    return options.model_copy(update={"target": tuple(later)}), shifted(table), test and shifted(test)
+    if ahead:
+        progress.note(f"Forecasting {', '.join(map(repr, names))} {ahead} row(s) ahead.")
+        options = options.model_copy(update={"target": tuple(later_name(name, ahead) for name in names)})
+    return options, names, ahead
 
 
 def _choose_columns(table: Table, options: TrainOptions, *, may_be_empty: bool = False) -> tuple[list[int], list[int]]:
@@ -117,20 +142,24 @@ def _choose_columns(table: Table, options: TrainOptions, *, may_be_empty: bool =
     inputs = [k for k in usable if k not in targets and k not in table.targets]
     if not (inputs or may_be_empty):
         raise InputError(f"{table.path} has no column left for inputs. For patterns, give --network hopfield.")
-    for k in (k for k in usable if len(table.matching(table.names[k])) > 1):
-        raise InputError(f"{table.path} has more than one column named {table.names[k]!r}. Rename them.")
+    _require_distinct_names(table, usable)
     return inputs, targets
+
+
+def _require_distinct_names(table: Table, used: list[int]) -> None:
+    for k in (k for k in used if len(table.matching(table.names[k])) > 1):
+        raise InputError(f"{table.path} has more than one column named {table.names[k]!r}. Rename them.")
 
 
 def _split_rows(
     table: Table,
     rows: Indices,
     strata: NDArray[Any],
+    options: TrainOptions,
     data: DataOptions,
+    progress: Progress,
     *,
     needs_test: bool,
-    in_order: bool,
-    progress: Progress,
 ) -> Sequence[Indices]:
     """Indices into `rows`. A file's own split stands, unless it leaves a comparison with nothing to test on."""
     if table.parts and (data.test or not needs_test or "test" in table.parts):
@@ -141,7 +170,7 @@ def _split_rows(
     else:
         require_rows(table.path, len(rows))
         parts = list(split(strata, data.seed, with_test=data.test is None))
-        if in_order:
+        if options.network in SEQUENCE_NETWORKS:
             parts = np.split(np.arange(len(rows)), np.cumsum([len(part) for part in parts[:2]]))
             progress.note("The rows are steps in time, so the test rows are the last. Each part starts from rest.")
     if len(np.unique(strata[parts[0]])) < len(np.unique(strata)):
@@ -177,37 +206,54 @@ def _describe(
         if not np.ptp(values, axis=0).any():
             raise InputError(f"The target {names[0]!r} has one value only, so there is nothing to learn.")
         progress.note(f"Task: regress {', '.join(map(repr, names))}.")
-    parts = _split_rows(
-        table,
-        rows,
-        strata,
-        data,
-        needs_test=needs_test,
-        in_order=options.network in SEQUENCE_NETWORKS,
-        progress=progress,
-    )
+    parts = _split_rows(table, rows, strata, options, data, progress, needs_test=needs_test)
+    shared = _describe_inputs(table, inputs, rows[parts[0]], options, progress)
+    if task == "classify":
+        # Rules name their classes, so a fuzzy network gets the labels, and numbers them in NumPy's order.
+        return Classes(
+            **shared, target=names[0], labels=tuple(sorted(classes)) if options.network == "fuzzy" else classes
+        ), parts
+    scaling = zip(names, *column_scaling(values[parts[0]]), strict=True)
+    outputs = tuple(_in_units(NumberColumn(name=n, offset=o, scale=s), options) for n, o, s in scaling)
+    return Quantities(**shared, targets=outputs), parts
 
-    def in_units(column: Any) -> Any:
-        unscaled = keeps_units(options) and isinstance(column, NumberColumn)
-        return column.model_copy(update={"offset": 0.0, "scale": 1.0}) if unscaled else column
 
-    described: list[Column] = [
-        in_units(c) for k in inputs if (c := columns.describe_input(table, k, rows[parts[0]], progress))
-    ]
+def _in_units(column: Any, options: TrainOptions) -> Any:
+    unscaled = keeps_units(options) and isinstance(column, NumberColumn)
+    return column.model_copy(update={"offset": 0.0, "scale": 1.0}) if unscaled else column
+
+
+def _describe_inputs(
+    table: Table, inputs: list[int], train: Indices, options: TrainOptions, progress: Progress
+) -> dict[str, Any]:
+    """The fields of a `TableInterface`."""
+    described = [_in_units(c, options) for k in inputs if (c := columns.describe_input(table, k, train, progress))]
     if not described:
         raise InputError(f"{table.path} has no column that can serve as an input.")
-    shared: dict[str, Any] = {
+    return {
         "columns": described,
         "named": table.named,
         "layout": table.names,
         "missing": table.missing,
+        "in_time": options.network in SEQUENCE_NETWORKS,
     }
-    if task == "classify":
-        return Classes(**shared, target=names[0], labels=classes), parts
-    scaling = zip(names, *column_scaling(values[parts[0]]), strict=True)
-    return Quantities(
-        **shared, targets=tuple(in_units(NumberColumn(name=n, offset=o, scale=s)) for n, o, s in scaling)
-    ), parts
+
+
+def _describe_inputs_alone(
+    table: Table, options: TrainOptions, data: DataOptions, progress: Progress, *, needs_test: bool = False
+) -> tuple[Classes | Quantities, Sequence[Indices]]:
+    """For a network with no target, whose outputs are known only once it has learned."""
+    if options.task:
+        raise InputError(f"A {options.network} network learns with no target, so it takes no --task.")
+    left_out = {*table.find_all(options.ignore), *table.find_all(options.target), *table.targets}
+    inputs, rows = [k for k in range(len(table.names)) if k not in left_out], np.arange(len(table.lines))
+    _require_distinct_names(table, inputs)
+    parts = _split_rows(table, rows, np.zeros(len(rows)), options, data, progress, needs_test=needs_test)
+    shared = _describe_inputs(table, inputs, parts[0], options, progress)
+    names = [repr(column.name) for column in shared["columns"]]
+    listed = ", ".join(names[:12]) + ", ..." * (len(names) > 12)
+    progress.note(f"Task: {next(iter(NETWORKS[options.network]))} {listed}. --target leaves a column of labels out.")
+    return Sources(**shared, targets=(NumberColumn(name=""),)), parts
 
 
 def _fit_memory(path: Source, options: TrainOptions, data: DataOptions, progress: Progress) -> tuple[Model, Dataset]:
@@ -224,7 +270,7 @@ def _fit_memory(path: Source, options: TrainOptions, data: DataOptions, progress
     memory = Memory(
         patterns=patterns.bits[distinct], labels=tuple(patterns.labels[k] for k in distinct), shape=patterns.shape
     )
-    graph = fit_graph(options, "recall", data.seed, progress, memory.patterns.astype(float))
+    graph = fit_estimator(options, data.seed, progress, None, [memory.patterns.astype(float)])[1]
     return Model(network=options.network, graph=graph, interface=memory), memory_dataset(
         memory, memory.patterns, data, progress
     )

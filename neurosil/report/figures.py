@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from neurosil.core.interface import Quantities
 from neurosil.report.evidence import AnalogEvidence, Outcome
+from neurosil.report.wording import ERRORS
 
 COLOURS = {"float": "#555555", "digital": "#1f5fa8", "analog": "#c25a10"}
 _MOST_POINTS, _MOST_TRACES = 600, 12
@@ -73,7 +74,7 @@ def residuals(interface: Quantities, outcomes: dict[str, Outcome], target: int) 
 
 def score_by_bits(scores: dict[int, float], float_score: float, metric: str) -> str:
     axes = (figure := _figure()).subplots()
-    factor = 1 if metric == "rmse" else 100
+    factor = 1 if metric in ERRORS else 100
     axes.axhline(factor * float_score, color=COLOURS["float"], linestyle="--", linewidth=1, label="float")
     axes.plot(
         list(scores),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from neurosil.core.interface import Classes, Memory, Quantities
+from neurosil.core.interface import Classes, Memory, Quantities, Unsupervised
 from neurosil.core.records import Floats, Ints
 from neurosil.report import figures, wording
 from neurosil.report.evidence import Evidence, Outcome
@@ -79,7 +79,7 @@ def _illustrations(result: Comparison, evidence: Evidence) -> dict[str, Any]:
     shown: dict[str, Any] = dict.fromkeys(["gallery", "matrices", "residuals", "curve", "handshakes", "waveforms"])
     if isinstance(interface, Memory):
         shown["gallery"] = _recall_gallery(interface, outcomes)
-    elif evidence.exact.truth is None:
+    elif evidence.exact.truth is None or isinstance(interface, Unsupervised):
         pass
     elif isinstance(interface, Quantities):
         targets = interface.targets[:_MOST_TARGETS]

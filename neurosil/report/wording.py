@@ -11,6 +11,10 @@ if TYPE_CHECKING:
 
 _NONE = "-"
 _SIMULATORS = {"icarus": "Icarus", "ngspice": "ngspice"}
+#: These are errors in their own units. Every other metric is a share.
+ERRORS = ("rmse", "distortion")
+#: These count rows, so a loss is in points.
+COUNTS = ("accuracy", "recall")
 
 
 def unit(metric: str) -> str:
@@ -20,7 +24,7 @@ def unit(metric: str) -> str:
 def score(metric: str, value: float | None) -> str:
     if value is None:
         return _NONE
-    return f"{value:.4g}" if metric == "rmse" else f"{100 * value:.2f}%"
+    return f"{value:.4g}" if metric in ERRORS else f"{100 * value:.2f}%"
 
 
 def quantity(value: float, symbol: str) -> str:
@@ -56,7 +60,9 @@ def _cost(metric: str, result: HardwareResult) -> str:
         return (
             "" if result.agreement is None else f"It gives float's answer on {score(metric, result.agreement)} of them."
         )
-    if metric == "rmse":
+    if metric == "distortion":
+        return f"The distance to the chosen unit rises by {result.loss:.2g}%."
+    if metric not in COUNTS:
         return f"Its outputs differ from float by {result.loss:.2g}% of their standard deviation."
     rows = round(abs(result.loss) * result.vectors / 100)
     if not rows:
@@ -92,11 +98,11 @@ def side_by_side(result: Comparison) -> list[list[str]]:
     rows = [[metric, score(metric, result.float.score), *(score(metric, b.score) for b in backends)]] * scored
     if scored and any(b.vectors < count for b in backends):
         rows.append(["float on the same rows", _NONE, *(score(metric, b.float_score) for b in backends)])
-    if metric == "rmse":
+    if metric not in COUNTS:
         rows.append(
             ["difference from float", _NONE, *(_NONE if b.loss is None else f"{b.loss:.2g}%" for b in backends)]
         )
-    if metric != "rmse" or any(b.agreement is not None for b in backends):
+    if metric in COUNTS or any(b.agreement is not None for b in backends):
         rows.append(["agrees with float", _NONE, *(score("accuracy", b.agreement) for b in backends)])
     rows.append([unit(metric), str(count), *(f"{b.vectors} in {_SIMULATORS[b.simulator]}" for b in backends)])
     rows.append(["mismatches", _NONE, *(str(b.mismatches) for b in backends)])

@@ -25,7 +25,7 @@ from neurosil.algorithms.competitive.sammon import Stress, sammon
 from neurosil.core.errors import InputError
 from neurosil.core.evaluate import answer
 from neurosil.experiments import faults
-from neurosil.files.series import read_grey
+from neurosil.files.images import read_grey
 from neurosil.report.maps import draw_mesh, map_figure
 
 from support import differences, ngspice_only, shared

@@ -18,7 +18,7 @@ from neurosil.algorithms.hebbian.energy import AveragedHebb, covariance, hebb_ch
 from neurosil.algorithms.hebbian.pca import HebbianPCA
 from neurosil.core.errors import InputError
 from neurosil.core.evaluate import answer
-from neurosil.files.series import read_grey
+from neurosil.files.images import read_grey
 
 from support import differences, shared
 

@@ -2,12 +2,19 @@
 
 import numpy as np
 import pytest
+from scipy.io import wavfile
 from scipy.linalg import hadamard
 from scipy.signal import lfilter
+from scipy.spatial.distance import cdist
 from sklearn.datasets import load_diabetes, load_iris, load_wine
+from sklearn.decomposition import PCA
+from typer.testing import CliRunner
 
 import neurosil
+from neurosil import InputError
 from neurosil import algorithms as a
+from neurosil.cli.commands import app
+from neurosil.core.model import Model
 
 from support import Notes, damage, icarus_only, sklearn_csv, write_csv
 
@@ -74,3 +81,81 @@ def test_a_series_on_its_own_is_forecast_one_row_ahead(tmp_path):
     found = neurosil.predict(tmp_path / "m.npz", data)
     assert found.columns == ["level +1"]
     np.testing.assert_allclose(np.ravel(found.rows)[-20:], wave[-20:], atol=0.05)
+
+
+@pytest.mark.parametrize("form", ["2024-{m:02}-{d:02}", "{d}/{m}/2024 6:00", "{m}/{d}/24"])
+def test_dates_put_a_sequence_in_order(tmp_path, form):
+    rows = [[form.format(m=1 + k // 28, d=1 + k % 28), np.sin(0.5 * k)] for k in range(84)]
+    order, answers = np.random.default_rng(0).permutation(84), []
+    for name, given in (("clean", rows), ("mixed", [rows[k] for k in order])):
+        data = write_csv(tmp_path / f"{name}.csv", [["day", "level"], *given])
+        neurosil.train(data, tmp_path / "m.npz", network="elman", hidden=2, settings={"max_iter": 5})
+        answers.append(np.ravel(neurosil.predict(tmp_path / "m.npz", data).rows))
+    np.testing.assert_array_equal(answers[0][order], answers[1])
+
+
+@pytest.mark.parametrize("standardise", [True, False])
+def test_pca_keeps_the_variance_that_scikit_learn_keeps(tmp_path, standardise):
+    x, settings = load_wine().data[:, :5], {} if standardise else {"standardise": False}
+    known, new = (write_csv(tmp_path / f"{k}.csv", part) for k, part in enumerate((x[::2], x[1::2])))
+    result = neurosil.train(known, tmp_path / "m.npz", network="pca", hidden=3, settings=settings, test=new)
+    scaled = x[1::2] / (x[::2].std(axis=0) if standardise else 1)
+    best = PCA(3).fit(scaled).explained_variance_ratio_.sum()
+    assert result.metric == "variance"
+    assert best - (0.08 if standardise else 0.003) < result.float.score < best + 0.003
+    assert neurosil.predict(tmp_path / "m.npz", new).columns == ["component1", "component2", "component3"]
+
+
+def test_a_saved_map_and_pca_are_scored_as_they_score_themselves(tmp_path):
+    x = load_wine().data
+    new = write_csv(tmp_path / "new.csv", x[1::2])
+    for estimator, sign in ((a.NeuralGas(4), -1), (a.HebbianPCA(), 1), (a.HebbianPCA(standardise=True), 1)):
+        neurosil.save(estimator.fit(x[::2]), tmp_path / "m.npz", x[::2])
+        design = neurosil.verilog(tmp_path / "m.npz", tmp_path / "out", data=x[::2], test=new, bits=8)
+        assert design.float_score == pytest.approx(sign * estimator.score(x[1::2]))
+
+
+@icarus_only
+@pytest.mark.parametrize(("network", "hidden"), [("som", (2, 3)), ("gas", 6)])
+def test_a_codebook_names_the_nearest_unit_and_is_scored_by_its_distance(tmp_path, network, hidden):
+    data, out = sklearn_csv(tmp_path / "iris.csv", load_iris), tmp_path / "out"
+    result = neurosil.compare(data, out, network=network, hidden=hidden, target="target")
+    assert (result.metric, result.passed) == ("distortion", True)
+    assert result.digital.loss == pytest.approx(100 * (result.digital.score / result.float.score - 1))
+    assert result.digital.loss < 1
+    interface = Model.load(out / "model.npz").interface
+    offsets, scales = np.array([(column.offset, column.scale) for column in interface.columns]).T
+    distances = cdist((load_iris().data - offsets) / scales, interface.centres, "sqeuclidean")
+    assert neurosil.predict(out / "model.npz", data).rows == [[str(k + 1)] for k in distances.argmin(axis=1)]
+    assert result.float.score == pytest.approx(distances.min(axis=1).mean(), rel=0.4)
+
+
+@pytest.mark.parametrize(("dtype", "scale", "middle"), [("i2", 9000, 0), ("f4", 0.3, 0), ("u1", 40, 128)])
+def test_a_wav_file_is_separated_into_a_wav_file(tmp_path, dtype, scale, middle):
+    t = np.arange(4000)
+    sources = np.column_stack([np.sin(0.05 * t), np.sign(np.sin(0.013 * t))])
+    mixed, model, out = tmp_path / "mixed.WAV", tmp_path / "m.npz", tmp_path / "apart.wav"
+    wavfile.write(mixed, 8000, (middle + scale * sources @ [[1, 0.6], [0.7, 1]]).astype(dtype))
+    assert neurosil.train(mixed, model, network="separation").float.score > 0.85
+    for _ in range(2):
+        assert CliRunner().invoke(app, ["predict", str(model), str(mixed), "-o", str(out)]).exit_code == 0
+    rate, apart = wavfile.read(out)
+    assert (rate, np.abs(apart).max()) == (8000, 29490)
+    assert np.corrcoef(apart.T, sources.T)[[0, 1], [2, 3]].min() > 0.999
+    with pytest.raises(InputError, match="neurosil did not write it"):
+        neurosil.predict(model, mixed, mixed)
+    mixed.write_bytes(mixed.read_bytes()[:30])
+    with pytest.raises(InputError, match="damaged"):
+        neurosil.predict(model, mixed)
+
+
+@pytest.mark.parametrize("loader", [load_iris, load_diabetes])
+def test_learned_rules_are_a_model_of_their_own_and_a_start_for_another(tmp_path, loader):
+    data, rules = sklearn_csv(tmp_path / "data.csv", loader), tmp_path / "rules.txt"
+    result = neurosil.train(data, tmp_path / "m.npz", network="fuzzy", hidden=3)
+    rules.write_text(result.rules)
+    first, second = (neurosil.predict(model, data) for model in (tmp_path / "m.npz", rules))
+    assert first.columns == second.columns == ["target"]
+    assert first.rows == second.rows or np.allclose(first.rows, second.rows, rtol=1e-4)
+    again = neurosil.train(data, tmp_path / "m.npz", network="fuzzy", settings={"rules": rules, "n_rules": 0})
+    assert again.float.score == pytest.approx(result.float.score, rel=0.1)
