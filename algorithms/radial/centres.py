@@ -1,6 +1,5 @@
 """Choosing centres and widths from the inputs."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,12 +9,12 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist, pdist
 from scipy.special import entr
 
+from neurosil.algorithms.competitive.lattice import Lattice
+from neurosil.algorithms.competitive.neighbourhoods import ByRank, Neighbourhood, OnLattice, winner_alone
+from neurosil.algorithms.competitive.training import Geometric, Learner, Schedule
 from neurosil.algorithms.radial.layer import RadialLayer
 from neurosil.algorithms.rules.competitive import voronoi_cells
 from neurosil.core.records import Floats, Ints
-
-#: The rate at step k = 0, 1, ..., given the winner's wins so far, this one included.
-Rate = Callable[[int, int], float]
 
 
 def random_centres(x: Floats, count: int, rng: Generator) -> Floats:
@@ -23,31 +22,45 @@ def random_centres(x: Floats, count: int, rng: Generator) -> Floats:
     return rng.permutation(np.unique(x, axis=0))[:count]
 
 
-def darken_moody(rate: float, steps: float) -> Rate:
-    """eta(k) = rate / (1 + k / steps): nearly constant at first, then falling as 1 / k."""
-    return lambda k, wins: rate / (1 + k / steps)
+def darken_moody(rate: float, search: float) -> Schedule:
+    """eta(k) = rate / (1 + k / T): nearly constant at first, then falling as 1 / k. `search` is T as a share of the run."""
+    return lambda done: rate / (1 + done / search)
+
+
+class _WinCounts:
+    """The least (1 + wins) |x - t| wins."""
+
+    def __init__(self, units: int) -> None:
+        self.counts = np.ones(units)
+
+    def apply(self, distances: Floats) -> Floats:
+        return np.square(self.counts) * distances
+
+    def record(self, winner: int, shares: Floats) -> None:
+        self.counts[winner] += 1
 
 
 def online_kmeans(
-    start: Floats, stream: Floats, rate: Rate, remedy: Literal["none", "rank", "conscience", "chain"] = "none"
+    start: Floats,
+    stream: Floats,
+    rate: Schedule | None,
+    remedy: Literal["none", "rank", "conscience", "chain"] = "none",
+    reach: float | None = None,
 ) -> Floats:
-    """For each row of `stream` the nearest centre moves: t <- t + eta (x - t). Against centres that never win:
+    """For each row the nearest centre moves: t <- t + eta (x - t). With no `rate`, eta is 1 over its wins.
 
-    "rank" moves all, by eta exp(-rank / lambda); "conscience" lets the least (1 + wins) |x - t| win; and "chain" is a
-    Kohonen layer, whose neighbours in the list move by eta exp(-steps**2 / (2 lambda**2)). lambda falls to 0.
+    Against centres that never win, "rank" moves all, by eta exp(-rank / lambda); "conscience" favours rare winners;
+    and "chain" is a Kohonen layer of the radius lambda. lambda falls from `reach`, by default K / 2, to nearly 0.
     """
-    centres, wins, places = start.astype(float), np.zeros(len(start), int), np.arange(len(start))
-    reaches = np.geomspace(len(start) / 2, 0.05, len(stream))
-    for k, x in enumerate(stream):
-        distances = np.square(centres - x).sum(axis=1)
-        winner = int((distances * (1.0 + wins) ** 2 if remedy == "conscience" else distances).argmin())
-        wins[winner] += 1
-        if remedy == "rank":
-            shares = np.exp(-distances.argsort().argsort() / reaches[k])
-        else:
-            shares = np.exp(-np.square((places - winner) / reaches[k]) / 2) if remedy == "chain" else places == winner
-        centres += rate(k, int(wins[winner])) * shares[:, np.newaxis] * (x - centres)
-    return centres
+    count = len(start)
+    moved: dict[str, Neighbourhood] = {"rank": ByRank(), "chain": OnLattice(Lattice(1, count))}
+    reaches = Geometric(count / 2 if reach is None else reach, 0.05)
+    handicap = _WinCounts(count) if remedy == "conscience" else None
+    learner = Learner(
+        start.astype(float), moved.get(remedy, winner_alone), rate, reaches, len(stream), handicap=handicap
+    )
+    learner.present(stream)
+    return learner.weights
 
 
 def batch_kmeans(start: Floats, x: Floats, most_passes: int = 100) -> tuple[Floats, list[float], Ints]:
@@ -101,12 +114,10 @@ def extrema_centres(x: Floats, d: Floats, count: int) -> Floats:
     near = KDTree(x).query(x, list(range(2, min(2 * x.shape[1] + 2, len(x) + 1))) or [1])[1]
     beyond = (d[:, np.newaxis] > d[near]).all(axis=1) | (d[:, np.newaxis] < d[near]).all(axis=1)
     # At the rim all neighbours lie to one side, so any slope looks like a peak.
-    inside = np.linalg.norm(x[near].mean(axis=1) - x, axis=1) <= 0.75 * np.linalg.norm(
-        x[near] - x[:, np.newaxis], axis=2
-    ).mean(axis=1)
-    chosen = sorted(np.flatnonzero(beyond & inside).tolist(), key=lambda k: -abs(d[k] - d.mean()))[:count] or [
-        int(d.argmax())
-    ]
+    around = x[near] - x[:, np.newaxis]
+    inside = np.linalg.norm(around.mean(axis=1), axis=1) <= 0.75 * np.linalg.norm(around, axis=2).mean(axis=1)
+    peaks = sorted(np.flatnonzero(beyond & inside).tolist(), key=lambda k: -abs(d[k] - d.mean()))
+    chosen = peaks[:count] or [int(d.argmax())]
     gaps = cdist(x, x[chosen]).min(axis=1)
     gaps[near[chosen]] = 0
     while len(chosen) < count and gaps.max() > 0:

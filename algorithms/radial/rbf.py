@@ -115,9 +115,7 @@ class _RBF(Supervised):
         start = choose.random_centres(x, len(x) if method == "all" else count, rng)
         if method in _STREAMED:
             remedy: Any = _STREAMED[method]
-            return choose.online_kmeans(
-                start, x[_presentations(x, count, rng)], choose.darken_moody(0.3, len(x)), remedy
-            )
+            return choose.online_kmeans(start, x[_presentations(x, count, rng)], choose.darken_moody(0.3, 0.1), remedy)
         if method == "adaptive":
             learner = choose.AdaptiveKMeans(start, rng.uniform(1e-6, 1e-5, len(start)), alpha=1 - 0.1 / count)
             return learner.partial_fit(x[_presentations(x, count, rng)]).centres

@@ -1,12 +1,9 @@
 """Chapter 4: recognition, compression, interpolation, identification and forecasting."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.font_manager import FontProperties, findfont
 from PIL import Image, ImageDraw, ImageFont
 from scipy.signal import butter, lfilter, sawtooth
-from sklearn.datasets import load_sample_image
 
 from neurosil.algorithms import MLPRegressor
 from neurosil.algorithms.applications import invariance
@@ -16,23 +13,10 @@ from neurosil.algorithms.applications.interpolation import ImageRegenerator, Wav
 from neurosil.algorithms.applications.load import LoadForecaster, choose_days, day_code, mape
 from neurosil.core.errors import InputError
 from neurosil.core.records import Floats
-from neurosil.experiments.common import Bench, experiment, listed
-from neurosil.files.images import read_grey
+from neurosil.experiments.common import Bench, experiment, listed, photographs, show_grey
 from neurosil.files.series import read_hourly
 
 _YEAR_H = 8760
-
-
-def _show(axes: Any, image: Floats, title: str) -> None:
-    axes.imshow(image, cmap="gray", vmin=0, vmax=255)
-    axes.set(title=title)
-    axes.axis("off")
-
-
-def _photographs(bench: Bench) -> tuple[Floats, Floats]:
-    """A detailed image to train on, and a smoother one."""
-    temple, flower = (load_sample_image(name) @ [0.299, 0.587, 0.114] for name in ("china.jpg", "flower.jpg"))
-    return read_grey(bench.data) if bench.data else temple, flower
 
 
 @experiment("exp-4.1-letters", "Invariant recognition")
@@ -67,7 +51,7 @@ def letters(bench: Bench) -> None:
         accepted > right.mean(),
     )
     rows = [glyphs, seen[:12], [invariance.normalise(image) for image in seen[:12]]]
-    _show(bench.axes(), 255 - 255 * np.block(rows), "learned; seen; normalised")
+    show_grey(bench.axes(), 255 - 255 * np.block(rows), "learned; seen; normalised")
     bench.figure.set_size_inches(9, 3)
 
 
@@ -76,7 +60,7 @@ def compression(bench: Bench) -> None:
     """scikit-learn's two photographs in grey: the temple to train on and the flower unseen. 8 x 8
     frames and 8-bit codes.
     """
-    (detailed, smooth), scores, axes = _photographs(bench), {}, bench.axes(3)
+    (detailed, smooth), scores, axes = photographs(bench), {}, bench.axes(3)
     frames = quadtree(detailed, lambda _: True, 8)[2]
     energy = np.linalg.svd(frames - frames.mean(axis=0), compute_uv=False) ** 2
     for panel, q, book in zip(axes[1:], (5, 3), ((26.1, 27.8), (25.2, 26.5)), strict=True):
@@ -91,13 +75,13 @@ def compression(bench: Bench) -> None:
             own > bound - 0.2,
         )
         bench.claim(f"q = {q}: PSNR of the smoother, unseen image", f"{book[1]}; higher", f"{other:.2f}", other > own)
-        _show(panel, restored[0], f"64-{q}-64, {own:.1f} dB")
+        show_grey(panel, restored[0], f"64-{q}-64, {own:.1f} dB")
     bench.claim(
         "q = 5 beats q = 3", "by 0.9 dB", f"by {scores[5][0] - scores[3][0]:.2f} dB", scores[5][0] > scores[3][0]
     )
     saved = 1 - 64 * len(quadtree(detailed, Codec.test)[0]) / padded(detailed, 32).size
     bench.claim("frames that the split removes", "up to 30%", f"{saved:.0%}", saved > 0.1)
-    _show(axes[0], detailed, "original")
+    show_grey(axes[0], detailed, "original")
 
 
 @experiment("exp-4.3.1-damped-sine", "Interpolating a transient")
@@ -133,7 +117,7 @@ def regeneration(bench: Bench) -> None:
     It trains on the temple photograph, and the flower is unseen.
     """
     mask = np.random.default_rng(0).permutation(64).reshape(8, 8) < 10
-    (own, other), axes = _photographs(bench), bench.axes(3)
+    (own, other), axes = photographs(bench), bench.axes(3)
     regenerator = ImageRegenerator(mask).fit(own)
     for name, image in {"training": own, "unseen": other[140:268, 250:378]}.items():
         damaged = image * ~mask[np.ix_(*(np.arange(length) % 8 for length in image.shape))]
@@ -147,7 +131,7 @@ def regeneration(bench: Bench) -> None:
     for panel, picture, title in zip(
         axes, (image, damaged, restored), ("unseen image", "damaged", "restored"), strict=True
     ):
-        _show(panel, picture, title)
+        show_grey(panel, picture, title)
 
 
 @experiment("exp-4.4.2-wiener", "A Butterworth filter followed by a cube")

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from sklearn.datasets import load_sample_image
 
 from neurosil.algorithms.feedforward.initialisers import uniform
 from neurosil.algorithms.feedforward.network import Network
@@ -16,6 +17,7 @@ from neurosil.algorithms.optimise import Descent, Method, Result, Stop
 from neurosil.algorithms.optimise.rates import ConstantRate
 from neurosil.core.progress import Progress
 from neurosil.core.records import Floats
+from neurosil.files.images import read_grey
 from neurosil.results import Claim
 
 
@@ -116,3 +118,15 @@ def draw_histories(axes: Any, results: dict[str, Result], *, log_cycles: bool = 
         axes.plot(np.arange(len(result.history)) + log_cycles, result.history, label=name, linewidth=1.2)
     axes.set(xlabel="cycle", ylabel="cost E", yscale="log", xscale="log" if log_cycles else "linear")
     axes.legend()
+
+
+def show_grey(axes: Any, image: Floats, title: str) -> None:
+    axes.imshow(image, cmap="gray", vmin=0, vmax=255)
+    axes.set(title=title)
+    axes.axis("off")
+
+
+def photographs(bench: Bench) -> tuple[Floats, Floats]:
+    """A detailed image to train on, and a smoother one."""
+    temple, flower = (load_sample_image(name) @ [0.299, 0.587, 0.114] for name in ("china.jpg", "flower.jpg"))
+    return read_grey(bench.data) if bench.data else temple, flower

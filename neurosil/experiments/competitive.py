@@ -15,8 +15,7 @@ from neurosil.algorithms.competitive.profiles import ProfileForecaster, day_type
 from neurosil.algorithms.competitive.sammon import sammon
 from neurosil.core.errors import InputError
 from neurosil.core.records import Floats
-from neurosil.experiments.applications import _photographs, _show
-from neurosil.experiments.common import Bench, experiment, listed, plane
+from neurosil.experiments.common import Bench, experiment, listed, photographs, plane, show_grey
 from neurosil.files.series import read_hourly
 from neurosil.report.maps import draw_hits, draw_mesh, draw_points, draw_u_matrix
 
@@ -247,7 +246,7 @@ def image(bench: Bench) -> None:
     """
     own, unseen = (
         picture[tuple(slice(max(side // 2 - 128, 0), side // 2 + 128) for side in picture.shape)]
-        for picture in _photographs(bench)
+        for picture in photographs(bench)
     )
     original, *panels = bench.axes(3)
     for axes, units in zip(panels, (256, 512), strict=True):
@@ -258,8 +257,8 @@ def image(bench: Bench) -> None:
         bench.claim(
             f"{units} neurons: PSNR, trained and unseen", "26.2, 26.7; alike", listed(scores), np.ptp(scores) < 1.5
         )
-        _show(axes, restored[0], f"{units} neurons, {scores[0]:.1f} dB")
-    _show(original, own, "original")
+        show_grey(axes, restored[0], f"{units} neurons, {scores[0]:.1f} dB")
+    show_grey(original, own, "original")
 
 
 def _synthetic_load(holidays: list[str]) -> tuple[Floats, np.datetime64]:

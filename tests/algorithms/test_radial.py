@@ -125,7 +125,7 @@ def test_random_centres_are_distinct_rows_with_one_width():
 @book("5.3.2-kmeans-online")
 def test_with_a_rate_of_one_over_its_wins_a_centre_is_their_mean():
     means = [STREAM[cKDTree(BLOBS).query(STREAM)[1] == k].mean(axis=0) for k in range(3)]
-    np.testing.assert_allclose(c.online_kmeans(BLOBS, STREAM, lambda k, wins: 1 / wins), means, atol=1e-9)
+    np.testing.assert_allclose(c.online_kmeans(BLOBS, STREAM, None), means, atol=1e-9)
 
 
 @book("5.3.2-kmeans-batch")
@@ -147,14 +147,13 @@ def test_a_sine_gets_centres_at_its_peaks():
 @book("5.3.2-dead-centres")
 @pytest.mark.parametrize(("remedy", "moves"), [("none", False), ("rank", True), ("conscience", True)])
 def test_a_remedy_brings_a_far_centre_into_the_data(remedy, moves):
-    last = c.online_kmeans(np.vstack([BLOBS[:2], [40, -40]]), STREAM, lambda k, wins: 0.2, remedy)[2]
+    last = c.online_kmeans(np.vstack([BLOBS[:2], [40, -40]]), STREAM, lambda done: np.full(len(done), 0.2), remedy)[2]
     assert np.abs(last).max() < 10 if moves else last.tolist() == [40, -40]
 
 
 @book("5.3.2-darken-moody")
 def test_the_rate_searches_then_converges():
-    rate = c.darken_moody(0.4, 50)
-    assert (rate(0, 1), rate(50, 1), 10**9 * rate(10**9, 1)) == pytest.approx((0.4, 0.2, 20))
+    assert c.darken_moody(0.4, 1e-9)(np.array([0, 1e-9, 1])) == pytest.approx([0.4, 0.2, 0.4e-9])
 
 
 @book("5.3.2-adaptive-kmeans")
@@ -169,8 +168,9 @@ def test_adaptive_kmeans_sets_its_rate_by_entropy_and_wakes_when_the_data_moves(
 @book("L10-kohonen-centres")
 def test_a_kohonen_layer_orders_its_centres_and_with_no_neighbours_is_kmeans():
     line = np.random.default_rng(1).random((3000, 1))
-    steps = np.diff(c.online_kmeans(line[:6], line, c.darken_moody(0.3, 500), "chain")[:, 0])
-    assert abs(np.sign(steps).sum()) == 5
+    rate = c.darken_moody(0.3, 0.2)
+    assert abs(np.sign(np.diff(c.online_kmeans(line[:6], line, rate, "chain")[:, 0])).sum()) == 5
+    np.testing.assert_allclose(c.online_kmeans(X[:6], X, rate, "chain", reach=0), c.online_kmeans(X[:6], X, rate))
 
 
 @book("5.3.2-width-nearest")
