@@ -23,7 +23,7 @@ def random_centres(x: Floats, count: int, rng: Generator) -> Floats:
 
 
 def darken_moody(rate: float, search: float) -> Schedule:
-    """eta(k) = rate / (1 + k / T): nearly constant at first, then falling as 1 / k. `search` is T as a share of the run."""
+    """eta(k) = rate / (1 + k / T): nearly constant at first, then falling as 1 / k. `search` is T / kmax."""
     return lambda done: rate / (1 + done / search)
 
 
