@@ -18,7 +18,7 @@ from neurosil.algorithms.recurrent.storage import RULES, bipolar
 from neurosil.algorithms.settings import check_choice, check_count, check_flag, check_positive
 from neurosil.core import ops
 from neurosil.core.errors import InputError
-from neurosil.core.functions import FUNCTIONS
+from neurosil.core.functions import FUNCTIONS, ZERO_FIELD
 from neurosil.core.graph import Graph
 from neurosil.core.interface import NO_MATCH
 from neurosil.core.passes import RECALL_DURATION, RECALL_GAIN, continuous_recall
@@ -122,6 +122,9 @@ class Hopfield(BaseEstimator):
         self.weights_, self.bias_ = matrix[:neurons, :neurons], matrix[:neurons, neurons:].sum(axis=1)
         if self.zero_diagonal:
             np.fill_diagonal(self.weights_, 0)
+        # A trace of self-feedback keeps the state of a neuron whose field is zero.
+        self._leaning = self.weights_ + ZERO_FIELD * np.eye(neurons)
+        self._levels = (self._leaning.sum(axis=1) - self.bias_) / 2
         self.order_ = check_random_state(self.random_state).permutation(neurons)
         self._warn_of_overload(x)
         return self
@@ -166,29 +169,30 @@ class Hopfield(BaseEstimator):
         check_is_fitted(self)
         return bipolar(validate_data(self, X, reset=False))
 
-    def _sweep(self, y: Floats) -> Floats:
-        y = y.copy()
-        for neurons in [slice(None)] if self.mode == "synchronous" else self.order_:
-            signs = _sign(y @ self.weights_[neurons].T + self.bias_[neurons])
-            y[:, neurons] = np.where(signs == 0, y[:, neurons], signs)
-        return y
+    def _sweep(self, on: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """States are flags here, which are far quicker to compare. With y = 2 on - 1, W y + b > 0 is W on > level."""
+        bits = on.astype(float)
+        if self.mode == "synchronous":
+            return bits @ self._leaning.T > self._levels
+        for i in self.order_:
+            bits[:, i] = bits @ self._leaning[i] > self._levels[i]
+        return bits > 0
 
-    def _iterate(self, y: Floats) -> tuple[Floats, NDArray[np.str_]]:
-        ending = np.full(len(y), "step limit")
-        active = np.arange(len(y))
-        earlier = np.zeros_like(y)
+    def _iterate(self, probes: Floats) -> tuple[Floats, NDArray[np.str_]]:
+        final, ending, active = probes > 0, np.full(len(probes), "step limit"), np.arange(len(probes))
+        now = earlier = final.copy()
         for sweeps_left in reversed(range(self.max_sweeps)):
-            new = self._sweep(y[active])
-            rested = (new == y[active]).all(axis=1)
-            cycling = ~rested & (new == earlier[active]).all(axis=1)
+            new = self._sweep(now)
+            rested = (new == now).all(axis=1)
+            cycling = ~rested & (new == earlier).all(axis=1)
             ending[active[rested]], ending[active[cycling]] = "", "cycle"
             if sweeps_left % 2:  # stop a cycle in the phase that the limit would, as the hardware does
-                new[cycling] = y[active[cycling]]
-            earlier[active], y[active] = y[active], new
-            active = active[~(rested | cycling)]
+                new[cycling] = now[cycling]
+            final[active], moving = new, ~(rested | cycling)
+            earlier, now, active = now[moving], new[moving], active[moving]
             if not len(active):
                 break
-        return y, ending
+        return 2.0 * final - 1, ending
 
     def continuous_network(self) -> ContinuousNetwork:
         scale = np.linalg.norm(self.weights_, 2) or 1.0

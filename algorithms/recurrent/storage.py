@@ -14,10 +14,11 @@ from neurosil.core.records import Floats, Ints
 
 def bipolar(patterns: NDArray[np.generic]) -> Floats:
     """Rows of +-1 from rows of +-1 or of 0/1."""
-    if not (np.isin(patterns, (-1, 1)).all() or np.isin(patterns, (0, 1)).all()):
+    on = patterns == 1
+    if not ((on | (patterns == -1)).all() or (on | (patterns == 0)).all()):
         found = ", ".join(f"{value:g}" for value in np.unique(patterns)[:5].astype(float))
         raise InputError(f"Patterns must hold only -1 and 1, or only 0 and 1, but these hold {found}.")
-    return np.where(patterns == 1, 1.0, -1.0)
+    return 2.0 * on - 1
 
 
 def hamming_distances(first: ArrayLike, second: ArrayLike) -> Ints:
