@@ -11,6 +11,7 @@ from neurosil.core.graph import Graph
 from neurosil.core.records import Floats
 
 MAX_SECONDS_PER_VECTOR = 120
+_WHAT_FITS = {"opamp": "3,000,000 weights", "rc": "440 neurons", "sc": "155 neurons"}
 
 
 def synthesise(
@@ -27,6 +28,6 @@ def synthesise(
     if design.effort_s() > MAX_SECONDS_PER_VECTOR:
         raise UnsupportedError(
             f"ngspice would need about {design.effort_s():.0f} s for each input of this {design.title}; "
-            f"the limit is {MAX_SECONDS_PER_VECTOR} s."
+            f"the limit is {MAX_SECONDS_PER_VECTOR} s, which is about {_WHAT_FITS[circuit]}."
         )
     return design

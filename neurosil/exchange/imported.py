@@ -16,7 +16,7 @@ from neurosil.exchange.signals import Builder, Signal
 
 Softmax = Literal["plain", "log"]
 # A misread model is wrong by a good part of its range. The source's own 32-bit rounding stays far below these.
-_OF_RANGE, _OF_PEAK = 1e-3, 1e-5
+_OF_RANGE, _OF_PEAK, _UNDERFLOW = 1e-3, 1e-5, 1e-30
 # Rounding may tip a threshold or a tie, in a few rows.
 _TIPPED_ROWS = 0.02
 
@@ -75,7 +75,7 @@ class Imported:
                 if ours.shape != theirs.values.shape:
                     raise InputError(f"it has {self.outputs} outputs here, and another number in {self.oracle}")
                 gaps, span = np.abs(ours - theirs.values).max(axis=1), float(np.ptp(theirs.values))
-                wrong = ~(gaps <= _OF_RANGE * span + _OF_PEAK * np.abs(found.values).max())
+                wrong = ~(gaps <= _OF_RANGE * span + _OF_PEAK * np.abs(found.values).max() + _UNDERFLOW)
                 error = float(gaps.max()) / (span or 1.0)
             if theirs.winner is not None:
                 picked = answer(self.classifier, x)

@@ -1,7 +1,5 @@
 """Readers of the nodes that carry number formats: QONNX's, and ONNX's own quantise and dequantise pair."""
 
-from typing import Literal
-
 import numpy as np
 from onnx import helper
 
@@ -51,14 +49,14 @@ def _coded(values: Array, step: Array, zero: Array) -> Value:
 
 
 def _rounded(
-    scene: Scene, x: Tensor, step: Array, zero: Array, limits: tuple[int, int], ties: Literal["even", "up"]
+    scene: Scene, x: Tensor, step: Array, zero: Array, limits: tuple[int, int], *, floor: bool = False
 ) -> Tensor:
     steps, zeros = scene.per_sample(step, x.shape), scene.per_sample(zero, x.shape)
     if not (np.isfinite(steps) & (steps > 0)).all():
         raise InputError("its scale must be positive")
     if limits[1] - limits[0] >= 1 << MAX_BITS:
         raise InputError(f"it has more than {MAX_BITS} bits")
-    return Tensor(scene.builder.round(x.signal, steps, zeros, *limits, ties), x.shape)
+    return Tensor(scene.builder.round(x.signal, steps, zeros, *limits, floor=floor), x.shape)
 
 
 @reads("Quant", "IntQuant")
@@ -72,11 +70,9 @@ def _quant(
     limits = code_range(bits, signed, narrow)
     if signed and bits.item() == 1 and not zero.any():
         return _bipolar(scene, x, step)
-    if rounding == "FLOOR":
-        return _rounded(scene, tensor(subtract(scene, x, np.asarray(step / 2))), step, zero, limits, "up")
-    if rounding not in ("ROUND", "HALF_EVEN"):
+    if rounding not in ("ROUND", "HALF_EVEN", "FLOOR"):
         raise InputError(f"rounding_mode={rounding} is not read; ROUND and FLOOR are")
-    return _rounded(scene, tensor(x), step, zero, limits, "even")
+    return _rounded(scene, tensor(x), step, zero, limits, floor=rounding == "FLOOR")
 
 
 @reads("BipolarQuant")
@@ -115,7 +111,7 @@ def _quantise(
         raise InputError("a signal may have only one zero point")
     # The zero point is added after rounding, so it only moves the limits.
     shift = int(zero.flat[0])
-    values = _rounded(scene, tensor(x), step, np.array(0), (limits[0] - shift, limits[1] - shift), "even")
+    values = _rounded(scene, tensor(x), step, np.array(0), (limits[0] - shift, limits[1] - shift))
     return subtract(scene, multiply(scene, values, np.asarray(1 / step.astype(float))), np.array(-shift))
 
 

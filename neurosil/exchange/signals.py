@@ -152,8 +152,8 @@ class Builder:
         self._arguments[next(iter(out.terms))] = x
         return out
 
-    def round(self, x: Signal, step: Floats, zero: Floats, low: int, high: int, ties: Literal["even", "up"]) -> Signal:
-        """(clip(round(x / step + zero), low, high) - zero) * step."""
+    def round(self, x: Signal, step: Floats, zero: Floats, low: int, high: int, *, floor: bool = False) -> Signal:
+        """(clip(round(x / step + zero), low, high) - zero) * step. Halves go to even, or else all goes down."""
         if (argument := self.argument_of(x, "relu")) is not None and not np.ptp(zero) and zero[0] == round(zero[0]):
             x, low = argument, max(low, int(zero[0]))  # the clip does a ReLU's work
         if low >= high:
@@ -161,8 +161,9 @@ class Builder:
         # What a binary point cannot do of the step is left to a multiplier, on each side.
         frac_bits = 1 - math.frexp(step.min())[1]
         rest, shift = np.ldexp(step, frac_bits), np.ldexp(zero, -frac_bits)
-        fields = {"frac_bits": frac_bits, "low": low, "high": high, "ties": ties}
-        return (self.add(ops.Round, "round", [x * (1 / rest) + shift], len(x), **fields) - shift) * rest
+        fields = {"frac_bits": frac_bits, "low": low, "high": high, "ties": "up" if floor else "even"}
+        scaled = x * (1 / rest) + (shift - floor * 2.0 ** -(frac_bits + 1))
+        return (self.add(ops.Round, "round", [scaled], len(x), **fields) - shift) * rest
 
     def narrowed(self, x: Signal, low: float, high: float) -> Signal | None:
         """x clipped, if it has just been rounded and the limits are among its codes."""
@@ -217,7 +218,7 @@ class Builder:
             if isinstance(node, ops.Affine):
                 values[node.name] = self.linear(inputs[0], node.weights) + node.bias
             else:
-                del fields["name"], fields["inputs"]
+                del fields["name"], fields["inputs"], fields["op"]
                 stem = node.function if isinstance(node, ops.Map) else node.op
                 values[node.name] = self.add(type(node), stem, inputs, graph.widths[node.name], **fields)
         return values[graph.readout]

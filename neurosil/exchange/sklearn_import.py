@@ -55,7 +55,9 @@ def read_estimator(estimator: Any) -> Imported:
     return Imported(
         network=type(last).__name__.lower().strip("_"),
         oracle="scikit-learn",
-        run_source=partial(_run_source, estimator, names, ending.method, labels),
+        run_source=partial(
+            _run_source, estimator, getattr(last, "cluster_centers_", np.zeros(0)).dtype, names, ending.method, labels
+        ),
         graph=graph,
         softmax=ending.softmax,
         classifier=classifier,
@@ -199,13 +201,13 @@ def _is_linear(step: Any) -> bool:
 
 
 def _run_source(
-    estimator: Any, names: Any, method: str | None, labels: tuple[str, ...] | None, rows: Floats
+    estimator: Any, precision: Any, names: Any, method: str | None, labels: tuple[str, ...] | None, rows: Floats
 ) -> Reading:
-    given: Any = rows
+    given: Any = rows.astype(precision)  # k-means takes only the precision that it was fitted in
     if names is not None:
         import pandas  # it was fitted on a DataFrame, and may choose its columns by name
 
-        given = pandas.DataFrame(rows, columns=names)
+        given = pandas.DataFrame(given, columns=names)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         values = None if method is None else _dense(getattr(estimator, method)(given)).reshape(len(rows), -1)

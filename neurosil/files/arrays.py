@@ -23,7 +23,8 @@ _PART_KEYS = {"train": "train", "val": "validation", "valid": "validation", "val
 
 def _column(source: Source, values: NDArray[Any]) -> Sequence[str]:
     if values.dtype.kind in "iuf":
-        return Numbers(values.astype(float))
+        with np.errstate(invalid="ignore", over="ignore"):
+            return Numbers(values.astype(float))
     if values.dtype.kind in "cV":
         raise InputError(f"{source} holds values of the type {values.dtype}, which are neither real numbers nor text.")
     cells = values.astype(str) if values.dtype.kind == "M" else values

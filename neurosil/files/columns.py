@@ -32,6 +32,11 @@ _DATE = re.compile(
     r"(?:,?[ t][0-9]{1,2}[:.][0-9]{2}.{0,24})?",
     re.IGNORECASE,
 )
+# Days as a spreadsheet counts them, and Unix seconds and milliseconds. Only a column's name can tell these.
+_DATE_NAME, _COUNTED_DATES = (
+    re.compile(r"\b(?:date|day|datum|datetime|timestamp)\b"),
+    ((2e4, 7e4), (3e8, 4e9), (3e11, 4e12)),
+)
 # Loggers write these where nothing was measured.
 _USUAL_MARKERS = (-99, -200, -999, -9999, -99999)
 _NUMBER_WITH_UNIT = re.compile(r"[-+(]?[$€£]? ?[-+]?[0-9][0-9.,]* ?[^0-9]{0,6}")
@@ -92,6 +97,10 @@ def bookkeeping(table: Table, column: int) -> str | None:
     if _DATE.fullmatch(next(filter(None, cells), "")):
         words = list(filter(None, table.words(column)))
         if sum(map(bool, map(_DATE.fullmatch, words))) > 0.9 * len(words):
+            return "it holds dates"
+    if _DATE_NAME.search(name_key(name)) and table.is_numeric(column):
+        least, greatest = np.fmin.reduce(numbers := table.numbers(column)), np.fmax.reduce(numbers)
+        if any(first < least and greatest < last for first, last in _COUNTED_DATES):
             return "it holds dates"
     is_id, counts = _ID_NAME.fullmatch(name), name_key(name) in _ROW_NUMBER_NAMES
     if not (table.named and (is_id or counts) and table.is_numeric(column)):
@@ -158,14 +167,16 @@ def describe_input(table: Table, column: int, train: NDArray[np.intp], progress:
         words = list(filter(None, map(table.words(column).__getitem__, train.tolist())))
         categories = _spellings(words)
         if len(categories) > 10 and all(_NUMBER_WITH_UNIT.fullmatch(word) for word in categories):
-            odd = next(word for word in categories if not is_number(word))
+            odd = next((word for word in categories if not is_number(word)), categories[0])
             raise InputError(
-                f"{table.where(column, odd)}: {odd!r} is a number with a unit. Remove the units, "
+                f"{table.where(column, odd)}: {odd!r} has a unit that not all the column has. Remove the units, "
                 "or --ignore the column."
             )
-        if words and len(categories) <= min(MAX_CATEGORIES, max(5, len(words) // 2)):
+        if 1 < len(categories) <= min(MAX_CATEGORIES, max(5, len(words) // 2)):
             return CategoryColumn(name=name, categories=tuple(sorted(categories, key=word_key)), fill=categories[0])
-        reason = f"it is text with {len(categories)} different values, like a name" if words else "it is empty"
+        reason = {0: "it is empty", 1: "it has one value only"}.get(
+            len(categories), f"it is text with {len(categories)} different values, like a name"
+        )
     progress.note(f"Left out column {name!r}: {reason}.")
     return None
 
@@ -227,6 +238,9 @@ def encode_columns(specs: Sequence[Column], places: Sequence[int], table: Table,
         if isinstance(spec, NumberColumn):
             numbers = table.numbers(column)
             missing = np.isnan(numbers)
+            if unit := table.unit(column):
+                done = "as fractions" if unit == "%" else f"without their {unit!r}"
+                progress.note(f"{table.path}: read the numbers of column {spec.name!r} {done}.")
             x[:, end - 1] = (np.where(missing, spec.fill, numbers) - spec.offset) / spec.scale
         else:
             cells = table.words(column)

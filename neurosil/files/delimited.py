@@ -1,5 +1,6 @@
 """Delimited text as people save it, to a table."""
 
+import contextlib
 import csv
 import io
 import unicodedata
@@ -37,10 +38,20 @@ def _rows(source: Source, text: str, delimiter: str) -> Iterator[Row]:
     if delimiter == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    line = 1
     for given in reader:
+        if reader.line_num > line and _has_swallowed_rows(given, delimiter):
+            raise csv.Error(f"the cell that starts in line {line} runs on into the next rows")
         cells = list(map(str.strip, given))
         if any(cells):
-            yield Row(reader.line_num, cells)
+            yield Row(line, cells)
+        line = reader.line_num + 1
+
+
+def _has_swallowed_rows(cells: list[str], delimiter: str) -> bool:
+    """A quoted cell may have several lines, but not ones that are rows of the table."""
+    inner = (line.split(delimiter) for cell in cells for line in cell.split("\n")[1:])
+    return any(len(parts) == len(cells) > 1 and any(map(is_number, parts)) for parts in inner)
 
 
 def _choose_delimiter(source: Source, text: str) -> tuple[str, int]:
@@ -48,13 +59,12 @@ def _choose_delimiter(source: Source, text: str) -> tuple[str, int]:
     sample = text[: text.find("\n", _SAMPLE_CHARACTERS) + 1 or _LONGEST_LINE]
 
     def merit(delimiter: str) -> tuple[int, int, int]:
-        try:
-            rows = list(islice(_rows(source, sample, delimiter), _SAMPLE_ROWS))
-        except csv.Error:  # a long row is one overlong field to the wrong delimiter
-            return 0, 0, 1
-        width, count = next(iter(Counter(len(row.cells) for row in rows).most_common(1)), (1, 0))
+        rows: list[Row] = []
+        with contextlib.suppress(csv.Error):  # a long row is one overlong field to the wrong delimiter
+            rows.extend(islice(_rows(source, sample, delimiter), _SAMPLE_ROWS))
+        width, even = next(iter(Counter(len(row.cells) for row in rows).most_common(1)), (1, 0))
         return (
-            (0, 0, 1) if width == 1 else (count, sum(is_number(c) for row in rows[:20] for c in row.cells[:200]), width)
+            (0, 0, 1) if width == 1 else (even, sum(is_number(c) for row in rows[:20] for c in row.cells[:200]), width)
         )
 
     merits = {delimiter: merit(delimiter) for delimiter in _DELIMITERS}

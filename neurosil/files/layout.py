@@ -34,27 +34,49 @@ class Row(NamedTuple):
         return next(k for k in range(len(self.cells), 0, -1) if self.cells[k - 1])
 
 
+def _columns_below(width: int, rest: list[Row]) -> tuple[list[list[str]], list[int]]:
+    """The first cells of each column, and the columns that are mostly numbers."""
+    rest = rest[: max(5, min(_SAMPLE_ROWS, _BLOCK_CELLS // width))]
+    below = [[row.cells[k] for row in rest if k < len(row.cells)] for k in range(width)]
+    return below, [
+        k for k, cells in enumerate(below) if 2 * sum(map(is_number, cells)) > sum(not lacks_number(c) for c in cells)
+    ]
+
+
+def _is_units(cells: list[str], rest: list[Row]) -> bool:
+    """A second line of the header: it has words over numbers, and nothing that the columns hold further down."""
+    below, numeric = _columns_below(len(cells), rest)
+    filled = [k for k, cell in enumerate(cells) if not lacks_number(cell)]
+    over_numbers = [cells[k] for k in filled if k in numeric]
+    return (
+        bool(over_numbers)
+        and not any(char.isdigit() for cell in over_numbers for char in cell[:1])
+        and not any(is_number(cells[k]) or cells[k] in below[k] for k in filled)
+    )
+
+
 def _is_header(first: list[str], rest: list[Row]) -> bool:
     if len(first) > 2 and [cell for cell in first if cell] in (
         [str(k) for k in range(n)] for n in (len(first), len(first) - 1)
     ):
         return bool(rest)  # pandas numbers the columns that have no names
-    below = [[row.cells[k] for row in rest[:_SAMPLE_ROWS] if k < len(row.cells)] for k in range(len(first))]
-    numeric = [
-        k for k, cells in enumerate(below) if 2 * sum(map(is_number, cells)) > sum(not lacks_number(c) for c in cells)
-    ]
+    below, numeric = _columns_below(len(first), rest)
     if numeric:
-        has_word = any(not (is_number(first[k]) or lacks_number(first[k])) for k in numeric)
-        return has_word or _has_numbers_as_names(first, below, numeric)
+        words = [k for k in numeric if not (is_number(first[k]) or lacks_number(first[k]))]
+        numbers = [to_number(first[k], ".") for k in numeric if is_number(first[k])]
+        # One word among numbers is a fault in the first row, unless those numbers are names, such as years.
+        rising = None not in numbers and bool((np.diff(np.array(numbers, float)) > 0).all())
+        named = len(words) >= len(numbers) or (rising and all(first[k] not in below[k] for k in range(len(first))))
+        return bool(words and named) or _has_numbers_as_names(first, rest, below, numeric)
     return not any(map(is_number, first)) and not any(cell in cells for cell, cells in zip(first, below, strict=True))
 
 
-def _has_numbers_as_names(first: list[str], below: list[list[str]], numeric: list[int]) -> bool:
+def _has_numbers_as_names(first: list[str], rest: list[Row], below: list[list[str]], numeric: list[int]) -> bool:
     """Such as wavelengths: the numbers rise along the row, and its words head columns that never hold them."""
     numbers = [to_number(first[k], ".") for k in numeric]
     words = [k for k in range(len(first)) if k not in numeric and not is_missing(first[k])]
     rising = len(numbers) > 4 and None not in numbers and bool((np.diff(np.array(numbers, float)) > 0).all())
-    return rising and bool(words) and all(first[k] not in below[k] for k in words) and len(below[0]) >= 20
+    return rising and bool(words) and all(first[k] not in below[k] for k in words) and len(rest) >= 20
 
 
 class _Frame:
@@ -104,6 +126,11 @@ class _Frame:
         return next((count for count in range(most) if not is_footnote(-1 - count)), most)
 
 
+def _names_rows(cells: list[str]) -> bool:
+    """R and pandas write such a column with no cell at all in the header."""
+    return len(set(cells)) == len(cells) and (all(map(str.isdecimal, cells)) or not any(map(is_number, cells)))
+
+
 def tabulate(source: Source, rows: Iterator[Row], progress: Progress) -> Table:
     """Only the first and the last rows are held as they are. Those between pass into the columns, block by block."""
     top = list(islice(rows, _SAMPLE_ROWS + 2 * _MOST_REMARKS))
@@ -113,8 +140,12 @@ def tabulate(source: Source, rows: Iterator[Row], progress: Progress) -> Table:
     require_table_size(source, len(top), frame.usual)
     start = frame.titles(top)
     skipped, held = top[:start], top[start:]
+    if len(held) > 2 and len(held[0].cells) == frame.usual - 1 and _names_rows([row.cells[0] for row in held[1:-1]]):
+        held[0].cells.insert(0, "")
     first = (held[0].cells + [""] * frame.usual)[: frame.usual]
     named = _is_header(first[: frame.width], held[1 : _SAMPLE_ROWS + 1])
+    if named and len(held) > 2 and _is_units(held[1].cells[: frame.width], held[2:]):
+        progress.note(f"{source}: skipped line {held.pop(1).line}, as units or a second header.")
     columns, lines = [Packed() for _ in first], list[int]()
 
     def store(block: list[Row]) -> None:

@@ -18,7 +18,7 @@ from neurosil.files.source import Source
 from neurosil.files.storage import require_table_size
 from neurosil.files.table import Table
 
-_MOST_LINES = 1_000_000
+_MOST_LINES, _MOST_CHARACTERS = 1_000_000, 32 << 20
 # Less contrast than this, of 255, is the noise of an empty picture.
 _FAINTEST_INK = 16
 _INK, _PAPER = set("#Xx*@+\N{FULL BLOCK}"), set(".-_ oO\N{MIDDLE DOT}")
@@ -45,8 +45,10 @@ def read_patterns(
         return _images(images.image_files(path) if path.is_dir() else [path])
     found = table_or_text(path, progress)
     if isinstance(found, str):
-        if found.count("\n") > _MOST_LINES:
-            raise InputError(f"{path} has more lines than the limit for patterns, {_MOST_LINES:,}.")
+        if found.count("\n") > _MOST_LINES or len(found) > _MOST_CHARACTERS:
+            raise InputError(
+                f"{path} is past the limit for patterns: {_MOST_LINES:,} lines and {_MOST_CHARACTERS >> 20} MB."
+            )
         if pictures := _bitmaps(path, found.split("\n")):
             return pictures
         found = parse_table(path, found, progress)

@@ -48,6 +48,7 @@ def read_bytes(source: Source) -> bytes:
         with source.open("rb") as file:
             size = source.stat().st_size
             # A read allots all that it is asked for. A pipe does not tell its size.
-            return _within_limit(source, file.read(min(size or MAX_FILE_BYTES, MAX_FILE_BYTES) + 1))
+            content = file.read(min(size or MAX_FILE_BYTES, MAX_FILE_BYTES) + 1)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {source}: {getattr(error, 'strerror', error)}.") from error
+    return _within_limit(source, content)

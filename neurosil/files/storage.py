@@ -19,7 +19,7 @@ def require_table_size(name: object, rows: int, columns: int) -> None:
     fitting = min(MAX_ROWS, MAX_CELLS // max(columns, 1))
     if rows > fitting:
         raise InputError(
-            f"{name} has {rows:,} rows of {columns:,} columns. The limits are {MAX_ROWS:,} rows and "
+            f"{name} has about {rows:,} rows of {columns:,} columns. The limits are {MAX_ROWS:,} rows and "
             f"{MAX_CELLS:,} cells, so {fitting:,} of its rows would fit."
         )
 
@@ -72,7 +72,9 @@ def number_text(value: float) -> str:
     return text + "0" if text[-4:-3] == "." else text
 
 
+def blocks(cells: Sequence[str]) -> list[str]:
+    return cells.blocks if isinstance(cells, Packed) else ["\0".join(cells)]
+
+
 def holds(cells: Sequence[str], character: str) -> bool:
-    if isinstance(cells, Numbers):
-        return False
-    return any(character in part for part in (cells.blocks if isinstance(cells, Packed) else cells))
+    return not isinstance(cells, Numbers) and any(character in block for block in blocks(cells))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -18,10 +19,13 @@ from neurosil.files.cells import (
     is_number,
     lacks_number,
     plain_numbers,
+    shared_unit,
     to_number,
 )
 from neurosil.files.source import Source
 from neurosil.files.storage import Numbers, holds
+
+_UNIT_SAMPLE = 1000
 
 
 def name_key(name: str) -> str:
@@ -119,10 +123,21 @@ class Table:
         if (plain := self._plain[column]) is not None:
             return not np.isnan(plain).all()
         counts = {cell: n for cell, n in Counter(self.columns[column]).items() if not lacks_number(cell)}
+        # Codes such as 1a and 2a are words. Measurements have many values, or decimals.
+        unit = self.unit(column)
+        if unit and (len(counts) > 10 or not unit.isalpha() or any("." in cell or "," in cell for cell in counts)):
+            return True
         numeric = {cell: n for cell, n in counts.items() if is_number(cell)}
         # A few levels such as 2, 3, 4 and "5 or more" are categories, if each word is common.
         levels = len(counts) <= 10 and all(n > 1 for n in counts.values()) and len(numeric) < len(counts)
         return 2 * sum(numeric.values()) > sum(counts.values()) and not levels
+
+    def unit(self, column: int) -> str:
+        """What every number of the column is written with, such as mm, $ or %."""
+        if self._plain[column] is not None:
+            return ""
+        cells = (cell for cell in self.columns[column] if not lacks_number(cell))
+        return shared_unit(islice(cells, _UNIT_SAMPLE))[0]
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
@@ -151,18 +166,21 @@ class Table:
 
     def _worded_numbers(self, column: int) -> Floats:
         cells = [cell for cell in dict.fromkeys(self.columns[column]) if not lacks_number(cell)]
-        marks = decimal_marks(cells)
-        if not marks and any("," in cell or "." in cell for cell in cells):
+        unit, bare = shared_unit(cells) if self.unit(column) else ("", {})
+        bare = bare or dict(zip(cells, cells, strict=True))
+        marks = decimal_marks(bare.values())
+        if not marks and any("," in text or "." in text for text in bare.values()):
             marks = self._decimal_marks
-            if len(marks) != 1 and (cell := next((c for c in cells if "," in c and is_number(c)), None)):
+            if len(marks) != 1 and (cell := next((c for c in cells if "," in c and is_number(bare[c])), None)):
                 raise InputError(
                     f"{self.where(column, cell)}: the comma in {cell!r} may mark decimals or thousands. "
                     "Save the numbers with decimal points and no thousands separator."
                 )
-        values = {cell: to_number(cell, "," if marks == {","} else ".") for cell in cells}
+        values = {cell: to_number(text, "," if marks == {","} else ".") for cell, text in bare.items()}
         for cell, value in values.items():
             if value is None or abs(value) > LARGEST_NUMBER:
                 raise InputError(
                     f"{self.where(column, cell)}: {cell!r} is not a usable number. Correct it, or empty the cell."
                 )
-        return np.array([values.get(cell, np.nan) for cell in self.columns[column]], float)
+        numbers = np.array([values.get(cell, np.nan) for cell in self.columns[column]], float)
+        return numbers / 100 if unit == "%" else numbers

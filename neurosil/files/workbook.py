@@ -61,7 +61,7 @@ def read_workbook(
             names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
         else:
             names = [sheet.name for sheet in sheets if name_key(sheet.name) == name_key(wanted)]
-        loaded = [book.get_sheet_by_name(name) for name in names]
+        loaded = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
         sizes = [sheet.height * sheet.width for sheet in loaded]
         chosen = next((sheet for sheet, size in zip(loaded, sizes, strict=True) if 2 * size >= max(sizes)), None)
         cells = chosen.to_python(skip_empty_area=False) if chosen else []

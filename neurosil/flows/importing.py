@@ -133,7 +133,8 @@ def for_prediction(model: Any, data: Any, given: Mapping[str, Any], progress: Pr
     table = read_data(source, progress)
     binding = bind(opened, table, checked(_PredictOptions, given), progress)
     described, _ = _checked_columns(model, opened, table, binding, np.arange(len(table.lines)), progress)
-    return _model(opened, described, opened.labels, table, [], None, SILENT), InMemory(table, str(source))
+    targets = binding.targets if (opened.labels or opened.output_names) and not opened.unsupervised else []
+    return _model(opened, described, opened.labels, table, targets, None, SILENT), InMemory(table, str(source))
 
 
 def save_imported(model: Any, out: File, rows: Any = None) -> Model:

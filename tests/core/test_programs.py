@@ -1,10 +1,22 @@
 import subprocess
+import sys
 import time
 
 import pytest
 
 from neurosil.core.errors import ToolError
 from neurosil.core.programs import Job, run_job
+
+
+def has_ended(pid_file):
+    for _ in range(50):
+        state = subprocess.run(
+            ["ps", "-o", "stat=", "-p", pid_file.read_text().strip()], capture_output=True, text=True
+        )
+        if state.stdout.strip()[:1] in ("", "Z"):
+            return True
+        time.sleep(0.1)
+    return False
 
 
 def test_a_program_runs_in_its_folder_and_its_failure_shows_its_output(tmp_path):
@@ -17,8 +29,11 @@ def test_a_program_runs_in_its_folder_and_its_failure_shows_its_output(tmp_path)
 def test_the_time_limit_ends_the_program_and_its_children(tmp_path):
     with pytest.raises(ToolError, match="stopped at its time limit"):
         run_job(Job(["sh", "-c", "sleep 60 & echo $! > child; wait"], tmp_path, 0.5))
-    time.sleep(0.2)
-    state = subprocess.run(
-        ["ps", "-o", "stat=", "-p", (tmp_path / "child").read_text().strip()], capture_output=True, text=True
-    )
-    assert state.stdout.strip()[:1] in ("", "Z")
+    assert has_ended(tmp_path / "child")
+
+
+def test_a_program_dies_with_us_even_if_we_are_killed(tmp_path):
+    job = "Job(['sh', '-c', 'echo $$ > child; kill -KILL $PPID; sleep 60'], Path(), 60)"
+    code = f"from neurosil.core.programs import *; run_job({job})"
+    assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == -9
+    assert has_ended(tmp_path / "child")

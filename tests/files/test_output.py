@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -58,3 +60,37 @@ def test_another_commands_files_in_the_folder_stay(tmp_path):
     for version in (b"1", b"2"):
         write_folder(tmp_path, {"design": version})
     assert contents(tmp_path) == {"model": b"1", "report": b"1", "design": b"2"}
+
+
+WRITER = """
+import os, subprocess, sys, pathlib
+from neurosil.files.output import write_folder
+version, moment = sys.argv[1:]
+
+def killed(child, steps):
+    if moment == "during":
+        child.stdin.write(steps)
+        child.stdin.close()
+    os.killpg(0, 9)
+
+if moment != "never":
+    subprocess.Popen.communicate = killed
+write_folder(pathlib.Path("out"), {f"{k % 3}/{k}": version.encode() for k in range(200)})
+"""
+
+
+def writer(folder, version, moment):
+    return subprocess.Popen([sys.executable, "-c", WRITER, version, moment], cwd=folder, start_new_session=True)
+
+
+@pytest.mark.parametrize(("moment", "kept"), [("before", b"old"), ("during", b"new")])
+def test_a_kill_leaves_one_whole_version(tmp_path, moment, kept):
+    write_folder(tmp_path / "out", {f"{k % 3}/{k}": b"old" for k in range(200)})
+    assert writer(tmp_path, "new", moment).wait() == -9
+    write_folder(tmp_path / "out", {"later": kept})  # waits for the renames, and clears what the kill left
+    assert list(contents(tmp_path / "out").values()) == [kept] * 201
+
+
+def test_runs_at_once_into_one_folder_leave_one_whole_version(tmp_path):
+    assert [run.wait() for run in [writer(tmp_path, version, "never") for version in "ab"]] == [0, 0]
+    assert list(contents(tmp_path).values()) in ([b"a"] * 200, [b"b"] * 200)
