@@ -1,8 +1,8 @@
 """A model from elsewhere, before it has met a table, and the check of it against its source."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from neurosil.core import ops
 from neurosil.core.errors import InputError
 from neurosil.core.evaluate import answer
 from neurosil.core.graph import Graph
-from neurosil.core.interface import NumberColumn, Quantities
+from neurosil.core.interface import CategoryColumn, Column, NumberColumn, Quantities
 from neurosil.core.records import Floats, Ints
 from neurosil.exchange.signals import Builder, Signal
 
@@ -41,11 +41,11 @@ class Imported:
     #: A graph that ends in the winner among those numbers. `labels` are there if the source itself gives a label.
     classifier: Graph
     labels: tuple[str, ...] | None
-    #: The model's own scaler and imputer. The graphs take (column - offset) / scale, and a fill may be NaN.
-    offsets: Floats
-    scales: Floats
-    fills: Floats
-    input_names: tuple[str, ...] | None = None
+    #: With the model's own scaler, imputer and one-hot codes. Their names mean something only if it is `named`.
+    columns: tuple[Column, ...]
+    named: bool
+    #: The columns for whose missing cells the model has no value of its own.
+    unfilled: frozenset[str]
     output_names: tuple[str, ...] | None = None
     #: It gives clusters or components, about which a table's target says nothing.
     unsupervised: bool = False
@@ -55,13 +55,14 @@ class Imported:
     def outputs(self) -> int:
         return self.graph.widths[self.graph.output.name]
 
-    def check(self, rows: Floats) -> float | None:
-        """Refuse if the graphs and the source part on these rows.
+    def check(self, x: Floats) -> float | None:
+        """Refuse if the graphs and the source part on these rows, which are as the graphs take them.
 
         Returns their greatest difference as a share of the outputs' range, or None if the source shows only labels.
         """
-        rows = rows.astype(np.float32).astype(float)  # so that a 32-bit source gets the same numbers
-        theirs, x = self.run_source(rows), (rows - self.offsets) / self.scales
+        offsets, scales = input_scaling(self.columns)
+        rows = (x * scales + offsets).astype(np.float32).astype(float)  # so that a 32-bit source gets the same numbers
+        theirs, x = self.run_source(rows), (rows - offsets) / scales
         error, wrong = None, np.zeros(len(rows), bool)
         with np.errstate(all="ignore"):
             found = answer(self.graph, x)
@@ -90,6 +91,35 @@ class Imported:
         if wrong.mean() > _TIPPED_ROWS * any(map(_has_steps, self.graph.nodes)):
             raise InputError(f"the import differs from {self.oracle} on {wrong.sum()} of {len(rows)} sample rows")
         return error
+
+
+def code_widths(columns: Sequence[Column]) -> list[int]:
+    return [len(column.categories) if isinstance(column, CategoryColumn) else 1 for column in columns]
+
+
+def input_scaling(columns: Sequence[Column]) -> tuple[Floats, Floats]:
+    """The offset and the scale of each of a graph's inputs."""
+    pairs = [(0.0, 1.0) if isinstance(column, CategoryColumn) else (column.offset, column.scale) for column in columns]
+    offsets, scales = np.repeat(pairs, code_widths(columns), axis=0).T
+    return offsets, scales
+
+
+def describe_inputs(
+    builder: Builder, names: Sequence[str] | None, codes: Mapping[str, CategoryColumn], *, named: bool
+) -> dict[str, Any]:
+    """The fields of `Imported` that are about its columns. A code's fill is empty if the model has none."""
+    columns, unfilled, k = list[Column](), set(), 0
+    for name in names or [f"x{k + 1}" for k in range(len(builder.input))]:
+        offset, scale, fill = builder.offsets[k], builder.scales[k], builder.fills[k]
+        if code := codes.get(name):
+            columns.append(code.model_copy(update={"fill": code.fill or code.categories[0]}))
+        elif np.isfinite([offset, scale]).all() and scale > 0 and not np.isinf(fill):
+            columns.append(NumberColumn(name=name, offset=offset, scale=scale, fill=offset if np.isnan(fill) else fill))
+        else:
+            raise InputError("it scales or fills its inputs with values that are not finite")
+        unfilled.update([name] * (not code.fill if code else bool(np.isnan(fill))))
+        k += len(code.categories) if code else 1
+    return {"columns": tuple(columns), "named": named, "unfilled": frozenset(unfilled)}
 
 
 def _has_steps(node: ops.Node) -> bool:

@@ -1,6 +1,5 @@
 """A feedforward model as ONNX. It takes rows in the user's units, and gives labels or values in theirs."""
 
-import json
 from collections.abc import Callable
 from typing import Any
 
@@ -11,12 +10,13 @@ from onnx import TensorProto, helper, numpy_helper
 from neurosil.core import ops
 from neurosil.core.errors import InputError, UnsupportedError
 from neurosil.core.evaluate import answer
-from neurosil.core.interface import CategoryColumn, Classes, Quantities, TableInterface
+from neurosil.core.interface import Classes, Quantities, TableInterface
 from neurosil.core.model import Model
 from neurosil.core.ops import INPUT, Node
 from neurosil.core.records import Floats
 from neurosil.exchange import onnx_file, onnx_oracle
-from neurosil.exchange.onnx_import import INPUT_NAMES, OUTPUT_NAMES
+from neurosil.exchange.imported import input_scaling
+from neurosil.exchange.onnx_import import METADATA, Description
 from neurosil.exchange.onnx_nodes import FUNCTION_NODES
 
 PRODUCER = "neurosil"
@@ -122,33 +122,18 @@ class _Writer:
         )
 
 
-def _scaling(interface: TableInterface) -> tuple[Floats, Floats]:
-    pairs = [
-        pair
-        for column in interface.columns
-        for pair in (
-            [(0.0, 1.0)] * len(column.categories)
-            if isinstance(column, CategoryColumn)
-            else [(column.offset, column.scale)]
-        )
-    ]
-    offsets, scales = np.array(pairs).T
-    return offsets, scales
-
-
 def write_onnx(model: Model) -> bytes:
     """One input, with a column for each category. A classifier gives `label` and `scores`, and others `output`."""
     interface, graph, write = model.interface, model.graph, _Writer()
     if not isinstance(interface, TableInterface):
         raise UnsupportedError("A memory has a loop. Only feedforward networks export to ONNX.")
-    offsets, scales = _scaling(interface)
+    offsets, scales = input_scaling(interface.columns)
     tensors = {INPUT: write("Div", write("Sub", INPUT, offsets), scales)}
     for node in graph.nodes[: -1 if isinstance(graph.output, ops.Winner) else None]:
         inputs = [tensors.get(name, name) for name in node.inputs]
         tensors[node.name] = write.node(node, inputs, graph.widths[node.inputs[0]])
     x, width = tensors[graph.readout], graph.widths[graph.readout]
-    metadata = {INPUT_NAMES: json.dumps(interface.input_names)} if interface.named else {}
-    outputs = []
+    outputs, names = [], list[str]()
     if isinstance(graph.output, ops.Winner):
         labels = np.array(interface.labels, object) if isinstance(interface, Classes) else np.arange(width)
         if all(
@@ -160,7 +145,7 @@ def write_onnx(model: Model) -> bytes:
         write("Gather", labels, index, named="label")
         outputs.append(helper.make_tensor_value_info("label", helper.np_dtype_to_tensor_dtype(labels.dtype), ["rows"]))
         if isinstance(interface, Classes):
-            metadata[OUTPUT_NAMES] = json.dumps([interface.target])
+            names = [interface.target]
     else:
         if isinstance(interface, Quantities):
             x = write(
@@ -171,7 +156,7 @@ def write_onnx(model: Model) -> bytes:
                 if interface.softmax
                 else x
             )
-            metadata[OUTPUT_NAMES] = json.dumps([target.name for target in interface.targets])
+            names = [target.name for target in interface.targets]
         write("Identity", x, named="output")
     outputs.append(helper.make_tensor_value_info("scores" if outputs else "output", TensorProto.FLOAT, ["rows", width]))
     source = helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, ["rows", graph.input_width])
@@ -181,7 +166,8 @@ def write_onnx(model: Model) -> bytes:
         ir_version=_IR_VERSION,
         producer_name=PRODUCER,
     )
-    helper.set_model_props(exported, metadata)
+    described = Description(columns=interface.columns, named=interface.named, outputs=tuple(names))
+    helper.set_model_props(exported, {METADATA: described.model_dump_json()})
     _check(model, exported, offsets, scales)
     return bytes(exported.SerializeToString())
 

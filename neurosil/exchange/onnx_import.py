@@ -1,7 +1,6 @@
 """An ONNX file as a graph: trace its nodes in order, and list everything that cannot be read."""
 
 import inspect
-import json
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -16,23 +15,30 @@ from onnx import TensorProto, helper
 
 from neurosil.core.errors import InputError
 from neurosil.core.graph import MAX_WIDTH
-from neurosil.core.records import Floats
+from neurosil.core.interface import CategoryColumn, Column, NumberColumn
+from neurosil.core.records import Floats, Record
 from neurosil.exchange import onnx_file, onnx_oracle, onnx_shapes  # noqa: F401 - onnx_shapes adds its readers
-from neurosil.exchange.imported import Imported, Reading, finish_graphs, label_text
+from neurosil.exchange.imported import Imported, Reading, code_widths, describe_inputs, finish_graphs, label_text
 from neurosil.exchange.onnx_curves import fuse_curves
 from neurosil.exchange.onnx_nodes import READERS
 from neurosil.exchange.onnx_quantised import QONNX_DOMAINS
 from neurosil.exchange.onnx_values import Array, Choice, Coded, Normalised, Scene, Tensor, Value, tensor
 from neurosil.exchange.signals import MAX_WEIGHTS, Builder, TooLargeError, join, require_size
 
-#: Keys of the metadata in which our own exports keep their columns' names, as JSON lists.
-INPUT_NAMES, OUTPUT_NAMES = "neurosil.inputs", "neurosil.outputs"
+#: The key of the metadata in which our own exports keep a `Description`.
+METADATA = "neurosil"
 _DOMAINS = ("", "ai.onnx", "ai.onnx.ml", *QONNX_DOMAINS)
 _NUMBER_TYPES = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT64, TensorProto.INT32, TensorProto.UINT8)
 _LABEL_TYPES = (TensorProto.INT64, TensorProto.INT32, TensorProto.STRING, TensorProto.BOOL)
 # A free batch is traced with a size that few layers have. A larger fixed one is an accident of export, and is freed.
 _TRACED_BATCH, _LARGEST_FIXED_BATCH = 3, 1024
 _MOST_NAMES = 3
+
+
+class Description(Record):
+    columns: tuple[Column, ...]
+    named: bool
+    outputs: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -85,6 +91,7 @@ def read_onnx(content: bytes, folder: Path | None) -> Imported:
     except InputError:
         _refuse(problems)
         raise
+    own = _exported_columns(model, scene.builder)
     _trace(scene, nodes, outputs, values, problems)
     _refuse(problems)
     if missing := [name for name in outputs if name not in values]:
@@ -105,9 +112,10 @@ def read_onnx(content: bytes, folder: Path | None) -> Imported:
             signal, softmax, labels, pick = join(signals) if len(signals) > 1 else signals[0], None, None, "max"
     numbers, classifier = finish_graphs(builder, signal, pick)
     source = _runnable(model, as_written, inputs, outputs)
-    metadata = {entry.key: entry.value for entry in model.metadata_props}
     # skl2onnx makes an input of each column of a DataFrame.
-    names = tuple(str(each.name) for each in inputs) if 1 < len(inputs) == len(builder.input) else None
+    names = [str(each.name) for each in inputs] if 1 < len(inputs) == len(builder.input) else None
+    names = [column.name for column in own.columns] if own else names
+    codes = {column.name: column for column in own.columns if isinstance(column, CategoryColumn)} if own else {}
     return Imported(
         network="onnx",
         oracle=onnx_oracle.oracle_name(source),
@@ -116,22 +124,28 @@ def read_onnx(content: bytes, folder: Path | None) -> Imported:
         softmax=softmax,
         classifier=classifier,
         labels=labels,
-        offsets=builder.offsets,
-        scales=builder.scales,
-        fills=builder.fills,
-        input_names=_names(metadata.get(INPUT_NAMES), len(builder.input)) or names,
-        output_names=_names(metadata.get(OUTPUT_NAMES), 1 if labels else len(signal)),
+        **describe_inputs(builder, names, codes, named=own.named if own else names is not None),
+        output_names=own.outputs if own and len(own.outputs) == (1 if labels else len(signal)) else None,
         unsupervised=pick == "min" and labels == tuple(map(str, range(len(signal)))),
         notes=("Left out the Transpose nodes around its batch norms, with which no runtime can run it.",) * mended,
     )
 
 
-def _names(text: str | None, count: int) -> tuple[str, ...] | None:
+def _exported_columns(model: onnx.ModelProto, builder: Builder) -> Description | None:
+    """What our own exports say of themselves. It also gives the builder their fills and one-hot codes."""
     try:
-        names = json.loads(text or "")
-    except (ValueError, RecursionError):
+        text = next((entry.value for entry in model.metadata_props if entry.key == METADATA), "")
+        found = Description.model_validate_json(text)
+    except ValueError:
         return None
-    return tuple(map(str, names)) if isinstance(names, list) and len(names) == count else None
+    widths = code_widths(found.columns)
+    if sum(widths) != len(builder.input) or 0 in widths or len({c.name for c in found.columns}) < len(widths):
+        return None
+    if any(isinstance(c, CategoryColumn) and c.fill not in c.categories for c in found.columns):
+        return None
+    builder.fills = np.repeat([c.fill if isinstance(c, NumberColumn) else np.nan for c in found.columns], widths)
+    builder.keep_unscaled(np.flatnonzero(np.isnan(builder.fills)))
+    return found
 
 
 def _title(node: onnx.NodeProto) -> str:
@@ -161,6 +175,8 @@ def _refuse(problems: dict[str, list[str]]) -> None:
 
 def _scene(model: onnx.ModelProto, inputs: Sequence[_Input], values: dict[str, Value]) -> Scene:
     """Also puts the inputs, end to end, among the values."""
+    if len({each.name for each in inputs}) < len(inputs):
+        raise InputError("two of its inputs have one name")
     if len({each.batch for each in inputs}) != 1:
         raise InputError("its inputs have batches of different sizes" if inputs else "it has no input")
     widths, batch = [math.prod(each.shape) for each in inputs], inputs[0].batch or _TRACED_BATCH

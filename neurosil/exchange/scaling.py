@@ -10,6 +10,7 @@ from neurosil.core.graph import Graph
 from neurosil.core.interface import CategoryColumn, Column
 from neurosil.core.ops import INPUT, Node
 from neurosil.core.records import Floats
+from neurosil.exchange.imported import code_widths
 
 
 def _is_free(node: Node) -> bool:
@@ -24,7 +25,7 @@ def balance_inputs(graph: Graph, columns: Sequence[Column], x: Floats) -> tuple[
     readers = [node for node in graph.readers(INPUT) if isinstance(node, ops.Affine) and _is_free(node)]
     if len(readers) < len(graph.readers(INPUT)):
         return graph, list(columns)
-    widths = [len(column.categories) if isinstance(column, CategoryColumn) else 1 for column in columns]
+    widths = code_widths(columns)
     is_code = np.repeat([isinstance(column, CategoryColumn) for column in columns], widths)
     constant = np.ptp(x, axis=0) == 0
     offsets = np.where(is_code, 0.0, np.where(constant, x[0], x.mean(axis=0)))

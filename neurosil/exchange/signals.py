@@ -129,6 +129,10 @@ class Builder:
         #: What went into each Map.
         self._arguments: dict[str, Signal] = {}
 
+    def keep_unscaled(self, inputs: ArrayLike) -> None:
+        """The interface cannot scale a one-hot code."""
+        self._scaling_is_open[np.asarray(inputs, int)] = False
+
     def latest(self, x: Signal) -> Signal:
         """A signal that has become a node is read from that node, and not worked out again."""
         return self._built.get(x, x)
@@ -262,10 +266,14 @@ class Builder:
         if not picked or picked[0] != _RAW or x.step is not None:
             return x
         _, columns, gains = picked
-        if not (self._scaling_is_open[columns].all() and (gains > 0).all() and len(set(columns)) == len(columns)):
+        if (gains <= 0).any() or len(set(columns)) < len(columns):
+            return x
+        scales, offsets = 1 / gains, -x.bias / gains + 0.0
+        as_settled = (self.scales[columns] == scales) & (self.offsets[columns] == offsets)
+        if not (self._scaling_is_open[columns] | as_settled).all():
             return x
         self._scaling_is_open[columns] = False
-        self.scales[columns], self.offsets[columns] = 1 / gains, -x.bias / gains + 0.0
+        self.scales[columns], self.offsets[columns] = scales, offsets
         self._built[x] = Signal.of(INPUT, len(self.input)).take(columns)
         return self._built[x]
 

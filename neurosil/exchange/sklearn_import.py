@@ -1,9 +1,9 @@
 """A fitted scikit-learn object as a graph: MLPs, linear models, PCA and k-means, alone or after their scalers."""
 
+import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -16,9 +16,10 @@ from sklearn.utils.validation import check_is_fitted
 from neurosil.core import ops
 from neurosil.core.errors import InputError
 from neurosil.core.functions import FunctionName
+from neurosil.core.interface import CategoryColumn
 from neurosil.core.records import Floats
 from neurosil.exchange import activations
-from neurosil.exchange.imported import Imported, Reading, Softmax, finish_graphs, label_text
+from neurosil.exchange.imported import Imported, Reading, Softmax, describe_inputs, finish_graphs, label_text
 from neurosil.exchange.signals import Builder, Signal, join
 
 _ACTIVATIONS: dict[str, FunctionName] = {"relu": "relu", "tanh": "tanh", "logistic": "sigmoid"}
@@ -36,6 +37,18 @@ class _Ending:
     pick: Literal["min", "max"] = "max"
 
 
+@dataclass(frozen=True)
+class _Code:
+    """A column that an encoder makes one-hot. With no imputer, a missing cell may be a category of its own."""
+
+    categories: Any
+    fill: Any
+
+    def column(self, name: str) -> CategoryColumn:
+        words, fill = tuple(map(label_text, self.categories.tolist())), label_text(self.fill)
+        return CategoryColumn(name=name, categories=words, fill=fill if fill in words else "")
+
+
 def read_estimator(estimator: Any) -> Imported:
     if not isinstance(estimator, BaseEstimator):
         raise InputError("it is neither a file nor a scikit-learn estimator; export it to ONNX")
@@ -44,28 +57,30 @@ def read_estimator(estimator: Any) -> Imported:
     except NotFittedError:
         raise InputError("it has not been fitted") from None
     *steps, last = _steps(getattr(estimator, "best_estimator_", estimator))
-    width = next(step.n_features_in_ for step in (*steps, last) if hasattr(step, "n_features_in_"))
-    walk = _Walk(Builder(width))
-    ending = walk.end(last, walk.through(steps, walk.builder.input))
+    first = (*steps, last)[0]
+    if (width := getattr(first, "n_features_in_", None)) is None:
+        raise InputError(f"{type(first).__name__} is not supported")
+    names = getattr(first, "feature_names_in_", None)
+    walk = _Walk(width, _one_hot_columns(first))
+    ending = walk.end(last, walk.through(steps, walk.columns))
     if walk.unsupported:
         raise InputError("; ".join(f"{name} is not supported" for name in dict.fromkeys(walk.unsupported)))
     graph, classifier = finish_graphs(walk.builder, ending.signal, ending.pick)
     labels = None if ending.labels is None else tuple(map(label_text, np.asarray(ending.labels).tolist()))
-    names = next((s.feature_names_in_ for s in (*steps, last)[:1] if hasattr(s, "feature_names_in_")), None)
+    titles = [f"x{k + 1}" for k in range(width)] if names is None else list(map(str, names))
+    codes = {titles[k]: code.column(titles[k]) for k, code in walk.codes.items()}
+    precision = getattr(last, "cluster_centers_", np.zeros(0)).dtype  # k-means takes only the one that it was fitted in
     return Imported(
-        network=type(last).__name__.lower().strip("_"),
+        network=re.sub("[^a-z0-9]", "", type(last).__name__.lower()) or "sklearn",
         oracle="scikit-learn",
-        run_source=partial(
-            _run_source, estimator, getattr(last, "cluster_centers_", np.zeros(0)).dtype, names, ending.method, labels
+        run_source=lambda rows: _run_source(
+            estimator, walk.as_given(rows.astype(precision), names), ending.method, labels
         ),
         graph=graph,
         softmax=ending.softmax,
         classifier=classifier,
         labels=labels,
-        offsets=walk.builder.offsets,
-        scales=walk.builder.scales,
-        fills=walk.builder.fills,
-        input_names=None if names is None else tuple(map(str, names)),
+        **describe_inputs(walk.builder, titles, codes, named=names is not None),
         unsupervised=isinstance(last, _KMEANS) or ending.method == "transform",
     )
 
@@ -76,6 +91,34 @@ def _steps(estimator: Any) -> list[Any]:
     return [inner for _, step in estimator.steps if step not in (None, "passthrough") for inner in _steps(step)]
 
 
+def _branches(transformer: Any) -> Iterator[tuple[list[Any], list[int]]]:
+    """The steps of each part of a ColumnTransformer, and the columns that they get."""
+    names = list(getattr(transformer, "feature_names_in_", ()))
+    for _, inner, chosen in transformer.transformers_:
+        if isinstance(chosen, slice) and isinstance(chosen.start or chosen.stop, str):  # both ends count, as in pandas
+            chosen = slice(chosen.start and names.index(chosen.start), chosen.stop and names.index(chosen.stop) + 1)
+        elif not isinstance(chosen, slice):
+            chosen = [names.index(each) if isinstance(each, str) else each for each in np.ravel(chosen).tolist()]
+        if inner != "drop" and (columns := np.arange(transformer.n_features_in_)[chosen].tolist()):
+            yield [] if inner == "passthrough" else _steps(inner), columns
+
+
+def _encoder(steps: Sequence[Any]) -> Any:
+    """A plain one-hot encoder that comes first, or after an imputer."""
+    found = next((step for step in steps if not isinstance(step, impute.SimpleImputer) or step.add_indicator), None)
+    plain = isinstance(found, preprocessing.OneHotEncoder) and not (found.min_frequency or found.max_categories)
+    return found if plain else None
+
+
+def _one_hot_columns(first: Any) -> dict[int, _Code]:
+    codes: dict[int, _Code] = {}
+    for steps, columns in _branches(first) if isinstance(first, compose.ColumnTransformer) else ():
+        if encoder := _encoder(steps):
+            fills = getattr(steps[0], "statistics_", [np.nan] * len(columns))
+            codes.update(zip(columns, map(_Code, encoder.categories_, fills), strict=False))
+    return codes
+
+
 def _dense(values: Any) -> Floats:
     return np.asarray(values.toarray() if sparse.issparse(values) else values, float)
 
@@ -83,8 +126,26 @@ def _dense(values: Any) -> Floats:
 class _Walk:
     """After a step that is not supported the walk goes on, with no values, to name the others."""
 
-    def __init__(self, builder: Builder) -> None:
-        self.builder, self.unsupported = builder, list[str]()
+    def __init__(self, width: int, codes: dict[int, _Code]) -> None:
+        self.codes, self.unsupported = codes, list[str]()
+        widths = [len(codes[k].categories) if k in codes else 1 for k in range(width)]
+        #: The graph's inputs that each of the user's columns becomes.
+        self.places = np.split(np.arange(sum(widths)), np.cumsum(widths)[:-1])
+        self.builder = Builder(sum(widths))
+        self.builder.keep_unscaled([place for k in codes for place in self.places[k]])
+        self.columns = self.builder.input.take([place[0] for place in self.places])
+
+    def as_given(self, rows: Floats, names: Any) -> Any:
+        """The graph's inputs, before scaling, in the form that the estimator was fitted on."""
+        columns = [
+            self.codes[k].categories[rows[:, place].argmax(axis=1)] if k in self.codes else rows[:, place[0]]
+            for k, place in enumerate(self.places)
+        ]
+        if names is None:
+            return np.column_stack(columns)
+        import pandas  # it was fitted on a DataFrame, and may choose its columns by name
+
+        return pandas.DataFrame(dict(zip(names, columns, strict=True)))
 
     def _refuse(self, step: Any, x: Signal, detail: str = "") -> Signal:
         self.unsupported.append(type(step).__name__ + detail)
@@ -125,28 +186,23 @@ class _Walk:
                 self.builder.fills[columns] = step.statistics_
                 return x.take(np.flatnonzero(~np.isnan(step.statistics_.astype(float))))
             case compose.ColumnTransformer():
-                parts = [(inner, self._columns(step, chosen)) for _, inner, chosen in step.transformers_]
-                return join(
-                    [
-                        self.through([] if inner == "passthrough" else _steps(inner), x.take(columns))
-                        for inner, columns in parts
-                        if inner != "drop" and len(columns)
-                    ]
-                )
+                return join([self._branch(steps, columns, x) for steps, columns in _branches(step)])
             case _ if hasattr(step, "get_support"):
                 return x.take(step.get_support(indices=True))
             case _ if hasattr(step, "to_graph") and hasattr(step, "transform"):
                 return self.builder.graft(x, step.to_graph())
         return self._refuse(step, x)
 
-    @staticmethod
-    def _columns(transformer: Any, chosen: Any) -> list[int]:
-        names = list(getattr(transformer, "feature_names_in_", ()))
-        if isinstance(chosen, slice) and isinstance(chosen.start or chosen.stop, str):  # both ends count, as in pandas
-            chosen = slice(chosen.start and names.index(chosen.start), chosen.stop and names.index(chosen.stop) + 1)
-        elif not isinstance(chosen, slice):
-            chosen = [names.index(each) if isinstance(each, str) else each for each in np.ravel(chosen).tolist()]
-        return list(np.arange(transformer.n_features_in_)[chosen])
+    def _branch(self, steps: Sequence[Any], columns: list[int], x: Signal) -> Signal:
+        if x is not self.columns or not self.codes.keys() & columns:
+            return self.through(steps, x.take(columns))
+        if (encoder := _encoder(steps)) is None or not self.codes.keys() >= set(columns):
+            return self._refuse(steps[0] if steps else "", x.take(columns), " on a column that is also one-hot coded")
+        dropped = [None] * len(columns) if encoder.drop_idx_ is None else encoder.drop_idx_
+        kept = [
+            np.delete(self.places[k], [] if drop is None else drop) for k, drop in zip(columns, dropped, strict=True)
+        ]
+        return self.through(steps[steps.index(encoder) + 1 :], self.builder.input.take(np.concatenate(kept)))
 
     def end(self, step: Any, x: Signal) -> _Ending:
         x, builder = self._given(step, x), self.builder
@@ -200,16 +256,13 @@ def _is_linear(step: Any) -> bool:
     return hasattr(step, "coef_") and hasattr(step, "intercept_") and not in_pairs and not linked
 
 
-def _run_source(
-    estimator: Any, precision: Any, names: Any, method: str | None, labels: tuple[str, ...] | None, rows: Floats
-) -> Reading:
-    given: Any = rows.astype(precision)  # k-means takes only the precision that it was fitted in
-    if names is not None:
-        import pandas  # it was fitted on a DataFrame, and may choose its columns by name
-
-        given = pandas.DataFrame(given, columns=names)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        values = None if method is None else _dense(getattr(estimator, method)(given)).reshape(len(rows), -1)
-        found = None if labels is None else np.asarray(estimator.predict(given)).ravel().tolist()
-    return Reading(values, np.array([labels.index(label_text(label)) for label in found]) if labels and found else None)
+def _run_source(estimator: Any, given: Any, method: str | None, labels: tuple[str, ...] | None) -> Reading:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            values = None if method is None else _dense(getattr(estimator, method)(given)).reshape(len(given), -1)
+            if labels is None:
+                return Reading(values)
+            found = np.asarray(estimator.predict(given)).ravel().tolist()
+        return Reading(values, np.array([labels.index(label_text(label)) for label in found]))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"it fails on sample rows: {error}") from error

@@ -26,7 +26,7 @@ _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\\.?"
 _DAY = "[0-3]?[0-9](?:st|nd|rd|th|\\.)?"
 _DATE = re.compile(
     r"(?:[a-z]{3,9},? )?"
-    r"(?:[12][0-9]{3}([-/.])[01]?[0-9]\1[0-3]?[0-9]|[0-3]?[0-9]([-/.])[0-3]?[0-9]\2(?:[12][0-9])?[0-9]{2}"
+    r"(?:[12][0-9]{3}([-/.])[01]?[0-9]\1[0-3]?[0-9]|(?!00)[0-3]?[0-9]([-/.])(?!00)[0-3]?[0-9]\2(?:[12][0-9])?[0-9]{2}"
     rf"|{_DAY}[-/ ]{_MONTH},?[-/ ][0-9]{{2,4}}|{_MONTH} {_DAY},? [0-9]{{4}}"
     r"|(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9]|3[01]))"
     r"(?:,?[ t][0-9]{1,2}[:.][0-9]{2}.{0,24})?",
@@ -55,10 +55,16 @@ def _spellings(words: Iterable[str]) -> list[str]:
     return list(spelled.values())
 
 
+def _number_key(word: str) -> str:
+    return word if (value := to_number(word, ".")) is None else _number_label(value)
+
+
 def _indices(words: Sequence[str], known: Sequence[str]) -> Ints:
     """-1 for a word that is not known."""
     index = {word_key(word): k for k, word in enumerate(known)}
-    found = {word: index.get(word_key(word), -1) for word in set(words)}
+    # 8, 8.0 and 08 are one.
+    index = {_number_key(word): k for k, word in enumerate(known)} | index
+    found = {word: index.get(word_key(word), index.get(_number_key(word), -1)) for word in set(words)}
     return np.array([found[word] for word in words], np.int64)
 
 
@@ -254,19 +260,18 @@ def encode_columns(specs: Sequence[Column], places: Sequence[int], table: Table,
                     f"{(index < 0).sum()} such cell(s) count as no category."
                 )
         if missing.any():
-            filled.append(f"{spec.name} ({missing.sum()})")
+            fill = f"{spec.fill:.6g}" if isinstance(spec, NumberColumn) else repr(spec.fill)
+            filled.append(f"{spec.name} ({missing.sum()}) with {fill}")
     if filled:
         listed = ", ".join(filled[:30]) + f", and {len(filled) - 30} more columns" * (len(filled) > 30)
-        progress.note(f"{table.path}: missing cells take the training median or commonest category: {listed}.")
+        progress.note(f"{table.path}: filled the missing cells of {listed}.")
     return x
 
 
 def read_truth(interface: Classes | Quantities, table: Table, targets: list[int]) -> tuple[Floats, NDArray[np.bool_]]:
     """Each row's class index (-1 for a class that the model lacks) or target values, and whether it has them."""
     if isinstance(interface, Classes):
-        labels, known = read_labels(table, targets[0]), list(interface.labels)
-        if table.is_numeric(targets[0]):  # the model may spell them in another way, such as 01
-            known = [label if (value := to_number(label, ".")) is None else _number_label(value) for label in known]
-        return _indices(labels, known).astype(float), labelled_rows(table, targets)
+        labels = read_labels(table, targets[0])
+        return _indices(labels, interface.labels).astype(float), labelled_rows(table, targets)
     values = np.column_stack([table.numbers(column) for column in targets])
     return values, np.asarray(~np.isnan(values).any(axis=1))

@@ -75,7 +75,7 @@ def _proben1(path: Source, text: str) -> Table:
     header = {
         key.lower(): int(value)
         for _, line in lines[:7]
-        for key, value in re.findall(r"(\w+)\s*=\s*([0-9]{1,9})\s*$", line)
+        for key, value in re.findall(r"(\w+)\s*=\s*([0-9]{1,9})\s*$", line[:200].strip())
     }
     keys = ("bool_in", "real_in", "bool_out", "real_out", "training_examples", "validation_examples", "test_examples")
     if missing := [key for key in keys if key not in header]:
@@ -127,7 +127,7 @@ def _cmu(path: Source, text: str) -> Table:
 def _series_rows(path: Source, setup: str, rows: list[Row]) -> list[Row]:
     """The dialect whose rows are plain, and whose loop says which series are inputs and outputs."""
     series = r"((?:series\[[0-9]{1,6},i\],?)+)"
-    loops = re.findall(rf"(\w+):fori=begintoend;?{series}=>{series};", setup)
+    loops = re.findall(rf"(\w{{1,40}}):fori=begintoend;?{series}=>{series};", setup)
     if [name for name, _, _ in loops] != ["train"] or setup.count("=>") != 1:
         raise InputError(
             f"{path}: only one loop of the form 'train: for i = begin to end  series[1,i], ... => ...' is read."

@@ -8,7 +8,7 @@ from neurosil.algorithms.feedforward.network import Network
 from neurosil.core.errors import InputError
 from neurosil.files.text import read_text
 
-_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]{1,2})?"
+_NUMBER = r"[-+]?(?:[0-9]{1,30}(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]{1,2})?"
 _WEIGHT = r"w\[([0-9]{1,6})\]\[([0-9]{1,6})\]\[([0-9]{1,6})\]"
 _FUNCTIONS = {"lin": "linear", "sigm": "sigmoid", "bip": "tanh"}
 
@@ -20,7 +20,7 @@ def _bare_lines(path: Path) -> list[str]:
 def read_structure(path: Path) -> Network:
     """A layer's `bias` is the constant that it offers the next layer: with 0, that layer has no bias weights."""
     text = "".join(_bare_lines(path))
-    layers = re.findall(r"\{layer:\[\w*\](.*?):layer\}", text)
+    layers = re.findall(r"\{layer:\[\w*\]([^{}]*):layer\}", text)
     if not text.startswith("{neuralnetwork:") or len(layers) < 2 or len(layers) != text.count("{layer"):
         raise InputError(
             f"{path} is not a Netteach structure: {{NeuralNetwork: and two or more {{Layer:[k] ... :Layer}}."

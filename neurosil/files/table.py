@@ -26,6 +26,7 @@ from neurosil.files.source import Source
 from neurosil.files.storage import Numbers, holds
 
 _UNIT_SAMPLE = 1000
+_TRUTHS = {"false": "0", "true": "1"}
 
 
 def name_key(name: str) -> str:
@@ -132,6 +133,10 @@ class Table:
         levels = len(counts) <= 10 and all(n > 1 for n in counts.values()) and len(numeric) < len(counts)
         return 2 * sum(numeric.values()) > sum(counts.values()) and not levels
 
+    def is_truth(self, column: int) -> bool:
+        """Of true and false. These are categories to learn from, and 1 and 0 to a model that wants numbers."""
+        return all(cell.lower() in _TRUTHS or is_missing(cell) for cell in self.columns[column])
+
     def unit(self, column: int) -> str:
         """What every number of the column is written with, such as mm, $ or %."""
         if self._plain[column] is not None:
@@ -167,6 +172,7 @@ class Table:
     def _worded_numbers(self, column: int) -> Floats:
         cells = [cell for cell in dict.fromkeys(self.columns[column]) if not lacks_number(cell)]
         unit, bare = shared_unit(cells) if self.unit(column) else ("", {})
+        bare = {cell: _TRUTHS[cell.lower()] for cell in cells} if self.is_truth(column) else bare
         bare = bare or dict(zip(cells, cells, strict=True))
         marks = decimal_marks(bare.values())
         if not marks and any("," in text or "." in text for text in bare.values()):

@@ -20,7 +20,8 @@ from neurosil.files.table import Table, name_key
 MAX_WORKBOOK_CELLS = 10_000_000
 _COLUMN = re.compile(rb"""\sr=["']([A-Za-z]{1,9})[0-9]""")
 _ROW = re.compile(rb"""\sr=["'][A-Za-z]{0,9}([0-9]{1,12})["']""")
-_FILLED_CELL = re.compile(rb"<(?:\w{1,20}:)?c\s[^<>]{0,300}[^/<>]>")
+_ANY_CELL = re.compile(rb"[<:]c[\s/>]")
+_FILLED_CELL = re.compile(rb"<(?:\w{1,20}:)?c(?:\s[^<>]*[^/<>])?>")
 
 
 def _require_extent(source: Source, archive: zipfile.ZipFile) -> None:
@@ -28,10 +29,14 @@ def _require_extent(source: Source, archive: zipfile.ZipFile) -> None:
     for name in archive.namelist():
         if b"sheetData" in (content := archive.read(name)):
             cells = b"".join(_FILLED_CELL.findall(content))
+            # A cell need not give its place. It then follows the one before, in a row that may give its own.
+            unplaced = cells.count(b"<") > cells.count(b"r=")
+            longest = max(len(_ANY_CELL.findall(row)) for row in content.split(b"row>")) if unplaced else 0
+            cells = content if unplaced else cells
             letters = max(set(_COLUMN.findall(cells)), key=lambda found: (len(found), found.upper()), default=b"A")
             columns = reduce(lambda number, letter: 26 * number + letter - 64, letters.upper(), 0)
             rows = max(map(int, set(_ROW.findall(cells))), default=1)
-            if rows * columns > MAX_WORKBOOK_CELLS:
+            if (rows + content.count(b"row>") * unplaced) * (columns + longest) > MAX_WORKBOOK_CELLS:
                 raise InputError(
                     f"{source} has a sheet that reaches to {letters.decode()}{rows}, and the limit is "
                     f"{MAX_WORKBOOK_CELLS:,} cells. Delete stray cells, or save the table as CSV."

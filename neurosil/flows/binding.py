@@ -7,6 +7,7 @@ import numpy as np
 
 from neurosil.core import ops
 from neurosil.core.errors import InputError
+from neurosil.core.interface import CategoryColumn
 from neurosil.core.progress import Progress
 from neurosil.core.records import Floats, Record
 from neurosil.exchange.imported import Imported
@@ -29,8 +30,7 @@ class ColumnOptions(Record):
 
 @dataclass(frozen=True)
 class Binding:
-    #: Each input column, and its categories if the model takes it as a one-hot code.
-    inputs: dict[int, tuple[str, ...]]
+    inputs: list[int]
     targets: list[int]
 
 
@@ -38,13 +38,13 @@ def bind(model: Imported, table: Table, options: ColumnOptions, progress: Progre
     ignored = table.find_all(options.ignore)
     targets = table.find_all(options.target) or [k for k in table.targets if k not in ignored]
     free = [k for k in range(len(table.names)) if k not in {*ignored, *targets, *table.targets}]
-    if model.input_names and table.named:
-        inputs = _by_name(model.input_names, table)
+    if model.named and table.named:
+        inputs = [columns.require_column(table, column.name) for column in model.columns]
         rest = [k for k in free if k not in inputs and not columns.bookkeeping(table, k)]
         known = [k for name in model.output_names or () for k in table.matching(name)]
         called = [k for k in rest if name_key(table.names[k]) in _TARGET_NAMES]
         return Binding(inputs, targets or known or called[:1] or (rest if len(rest) in _target_counts(model) else []))
-    width = model.graph.input_width
+    width = len(model.columns)
     for k in list(free):
         if len(free) > width and (reason := columns.bookkeeping(table, k)):
             progress.note(f"Left out column {table.names[k]!r}: {reason}.")
@@ -57,25 +57,11 @@ def bind(model: Imported, table: Table, options: ColumnOptions, progress: Progre
         raise InputError(f"The model takes {width} inputs, but {table.path} has {len(free)} columns for them.{hint}")
     span = f"{table.names[free[0]]!r}" + f" to {table.names[free[-1]]!r}" * (width > 1)
     progress.note(f"The model's inputs are the {width} column(s) {span}, in that order.")
-    return Binding(dict.fromkeys(free, ()), targets)
+    return Binding(free, targets)
 
 
 def _target_counts(model: Imported) -> tuple[int, ...]:
     return (1,) if model.labels else (1, model.outputs)
-
-
-def _by_name(names: tuple[str, ...], table: Table) -> dict[int, tuple[str, ...]]:
-    """Our own exports call the parts of a one-hot code COLUMN=CATEGORY."""
-    inputs: dict[int, tuple[str, ...]] = {}
-    for name in names:
-        column, is_code, category = name.partition("=")
-        if is_code and not table.matching(name) and table.matching(column):
-            inputs[table.find(column)] = (*inputs.get(table.find(column), ()), category)
-        else:
-            inputs[columns.require_column(table, name)] = ()
-    if sum(len(categories) or 1 for categories in inputs.values()) != len(names):
-        raise InputError(f"{table.path} has one column for several of the model's inputs.")
-    return inputs
 
 
 def _likeliest_target(model: Imported, table: Table, free: list[int]) -> int:
@@ -85,7 +71,8 @@ def _likeliest_target(model: Imported, table: Table, free: list[int]) -> int:
         count = len(set(columns.read_labels(table, column)) - {""})
         return 1 < count <= max(2, model.outputs) and columns.infer_task(table, column) == "classify"
 
-    words = [k for k in free if not table.is_numeric(k)]
+    coded = any(isinstance(column, CategoryColumn) for column in model.columns)
+    words = [k for k in free if not (coded or table.is_numeric(k) or table.is_truth(k))]
     called = [k for k in free if name_key(table.names[k]) in _TARGET_NAMES - {"y"}]
     if len(words) == 1 or len(called) == 1:
         return words[0] if len(words) == 1 else called[0]

@@ -17,7 +17,7 @@ from neurosil.core.interface import CategoryColumn, Classes, Column, NumberColum
 from neurosil.core.model import Model
 from neurosil.core.progress import SILENT, Progress
 from neurosil.core.records import Floats
-from neurosil.exchange.imported import Imported
+from neurosil.exchange.imported import Imported, code_widths
 from neurosil.exchange.scaling import balance_inputs, standardise_outputs
 from neurosil.files import columns
 from neurosil.files.formats import read_data
@@ -176,11 +176,14 @@ def _own_labels(model: Imported, task: str | None) -> tuple[str, ...] | None:
 
 def _check(given: Any, model: Imported, x: Floats, progress: Progress) -> None:
     """`x` is on the graph's scale."""
+    widths = code_widths(model.columns)
+    is_code = [isinstance(column, CategoryColumn) for column in model.columns]
+    x = x[np.add.reduceat(x, np.cumsum(widths) - widths, axis=1)[:, is_code].all(axis=1)]  # no unseen categories
     if len(x) < _FEWEST_CHECKED_ROWS:
-        x = np.vstack([x, np.random.default_rng(0).normal(size=(_FEWEST_CHECKED_ROWS, x.shape[1]))])
+        x = np.vstack([x, assumed_rows(model.columns, DataOptions())[:_FEWEST_CHECKED_ROWS]])
     x = x[:: -(-len(x) // _CHECKED_ROWS)]
     with _importing(given):
-        error = model.check(x * model.scales + model.offsets)
+        error = model.check(x)
     for note in model.notes:
         progress.note(note)
     found = "the labels agree" if error is None else f"the outputs differ by at most {error:.1g} of their range"
@@ -188,12 +191,7 @@ def _check(given: Any, model: Imported, x: Floats, progress: Progress) -> None:
 
 
 def _without_rows(given: Any, model: Imported, options: DataOptions, task: str | None, progress: Progress) -> Model:
-    names = model.input_names or [f"x{k + 1}" for k in range(model.graph.input_width)]
-    fills = np.where(np.isnan(model.fills), model.offsets, model.fills)
-    described = [
-        NumberColumn(name=name, offset=offset, scale=scale, fill=fill)
-        for name, offset, scale, fill in zip(names, model.offsets, model.scales, fills, strict=True)
-    ]
+    described = model.columns
     x = assumed_rows(described, options)
     _check(given, model, x, progress)
     labels = _own_labels(model, task)
@@ -204,25 +202,17 @@ def _checked_columns(
     given: Any, model: Imported, table: Table, binding: Binding, rows: Indices, progress: Progress
 ) -> tuple[list[Column], Floats]:
     """The input columns with the model's own scaling, and these rows of them, on which the import is checked."""
-    described, k = list[Column](), 0
-    for column, categories in binding.inputs.items():
-        name = table.names[column]
-        if categories:
-            if model.offsets[k : k + len(categories)].any() or (model.scales[k : k + len(categories)] != 1).any():
-                raise InputError(
-                    f"The model scales the one-hot code of {name!r}. Give that code as columns of 0 and 1."
-                )
-            commonest = columns.commonest(table, column, rows, categories)
-            described.append(CategoryColumn(name=name, categories=categories, fill=commonest))
-        else:
-            seen = table.numbers(column)[rows]
-            seen, fill = seen[~np.isnan(seen)], model.fills[k]
-            if np.isnan(fill) and not len(seen):
-                raise InputError(f"{table.path}: the column {name!r} is empty, and the model needs it.")
-            fill = np.median(seen) if np.isnan(fill) else fill
-            described.append(NumberColumn(name=name, offset=model.offsets[k], scale=model.scales[k], fill=fill))
-        k += len(categories) or 1
-    x = columns.encode_columns(described, list(binding.inputs), table, SILENT)[rows]
+    described = list[Column]()
+    for own, column in zip(model.columns, binding.inputs, strict=True):
+        changes: dict[str, Any] = {"name": table.names[column]}
+        if own.name in model.unfilled and isinstance(own, CategoryColumn):
+            changes["fill"] = columns.commonest(table, column, rows, own.categories)
+        elif own.name in model.unfilled:
+            if np.isnan(seen := table.numbers(column)[rows]).all():
+                raise InputError(f"{table.path}: the column {changes['name']!r} is empty, and the model needs it.")
+            changes["fill"] = float(np.nanmedian(seen))
+        described.append(own.model_copy(update=changes))
+    x = columns.encode_columns(described, binding.inputs, table, SILENT)[rows]
     _check(given, model, x, progress)
     return described, x
 
@@ -253,7 +243,7 @@ def _model(
         if not labels and not model.softmax:
             graph, offsets, scales = standardise_outputs(graph, x)
         graph, described = balance_inputs(graph, described, x)
-    named = table.named if table else model.input_names is not None
+    named = table.named if table else model.named
     shared: dict[str, Any] = {"columns": described, "named": named, "layout": layout}
     shared["missing"] = table.missing if table else ()
     if labels:

@@ -12,6 +12,7 @@ from neurosil.core.evaluate import answer
 from neurosil.core.interface import NumberColumn, Quantities
 from neurosil.digital import reference
 from neurosil.exchange import onnx_nodes
+from neurosil.exchange.imported import input_scaling
 from neurosil.exchange.onnx_export import write_onnx
 from neurosil.exchange.onnx_import import read_onnx
 
@@ -89,7 +90,7 @@ FORMS = {
         "y = Flatten t",
         first=[0],
         square=[2, 2],
-    ),  # fmt: skip
+    ),
     "flattened": model("h = MatMul x V", "y = Reshape h to", to=[-1, 1]),
     "parts": model(node("p q = Split x", axis=1), "m = Max p q", "s = Slice x i j i", "y = Mul m s", i=[1], j=[3]),
     "means": model("h = Tanh x", node("m = ReduceMean h", axes=[1]), "y = Sub h m"),
@@ -141,7 +142,7 @@ def test_a_spelled_out_activation_gets_a_digital_circuit(nodes):
 
 def test_a_scaler_stays_out_of_the_weights():
     found = imported(model("c1 = Sub x b", "s = Div c1 var", "y = MatMul s V"))
-    np.testing.assert_allclose([found.offsets, found.scales], [CONSTANTS["b"], CONSTANTS["var"]], 1e-6)
+    np.testing.assert_allclose(input_scaling(found.columns), [CONSTANTS["b"], CONSTANTS["var"]], 1e-6)
     np.testing.assert_allclose(found.graph.output.weights, CONSTANTS["V"].T, 1e-6)
 
 
@@ -212,7 +213,7 @@ def test_a_damaged_file_is_read_or_refused_clearly(data):
     except InputError as error:
         assert str(error)
     else:
-        assert found.graph.input_width == len(found.scales)
+        assert found.graph.input_width == len(found.columns)
 
 
 def quantised(step, **attributes):

@@ -14,7 +14,14 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRe
 from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, PolynomialFeatures, RobustScaler, StandardScaler
+from sklearn.preprocessing import (
+    MaxAbsScaler,
+    MinMaxScaler,
+    OneHotEncoder,
+    PolynomialFeatures,
+    RobustScaler,
+    StandardScaler,
+)
 from sklearn.svm import SVC, LinearSVC
 
 import neurosil
@@ -83,6 +90,19 @@ def test_an_input_for_each_column_is_matched_by_name():
     fitted = make_pipeline(columns, MLPClassifier(**SMALL)).fit(frame, CLASSES)
     found = neurosil.predict(to_onnx(fitted, frame), FRAME).rows
     assert np.ravel(found).tolist() == fitted.predict(frame).astype(str).tolist()
+
+
+@pytest.mark.parametrize("drop", [None, "first"])
+def test_a_pipelines_one_hot_codes_become_categories(drop, tmp_path):
+    colour = np.where(CLASSES % 2, "red", np.where(X[:, 0] > 13, "white", None))
+    frame = FRAME[["hue", "ash"]].assign(colour=colour, year=2000 + CLASSES // 2, old=X[:, 1] > 2)
+    coded = make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder(drop=drop))
+    parts = (OneHotEncoder(), ["year"]), (StandardScaler(), ["ash", "old"]), (coded, ["colour"])
+    fitted = make_pipeline(make_column_transformer(*parts), Ridge()).fit(frame, X[:, 0])
+    saved = neurosil.save(fitted, tmp_path / "m.npz", frame)
+    assert saved.interface.input_names[2:4] == ["colour=red", "colour=white"]
+    frame.astype({"year": float}).to_csv(tmp_path / "t.csv", index=False)
+    np.testing.assert_allclose(np.ravel(neurosil.predict(saved, tmp_path / "t.csv").rows), fitted.predict(frame))
 
 
 def test_a_pipeline_keeps_its_column_names_and_its_imputer():
