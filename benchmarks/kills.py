@@ -4,6 +4,7 @@ python benchmarks/kills.py [KILLS]
 """
 
 import contextlib
+import fcntl
 import os
 import signal
 import subprocess
@@ -26,6 +27,9 @@ def start(seed: int, out: Path = OUT) -> subprocess.Popen[bytes]:
 
 
 def contents(folder: Path) -> dict[Path, bytes]:
+    lock = os.open(folder, os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_EX)  # renames that had begun go on for a moment after a kill
+    os.close(lock)
     found = {path.relative_to(folder): path for path in folder.rglob("*") if path.is_file()}
     return {name: path.read_bytes() for name, path in found.items() if not str(name).startswith(".neurosil-")}
 
@@ -67,7 +71,7 @@ def main(kills: int) -> None:
         counts["had finished"] += run.returncode == 0
         counts["tracebacks"] += b"Traceback" in said
         counts["simulators left"] += len(simulators())
-        assert contents(OUT) in versions, f"{how.name} left a mixed folder"
+        assert contents(OUT) in versions, [[n for n, c in contents(OUT).items() if v.get(n) != c] for v in versions]
     print(dict(counts), "Every folder was one whole version.")
     runs = [start(0), start(1), start(0, Path("another"))]
     print("At once:", [run.wait() for run in runs], contents(OUT) in versions, contents(Path("another")) == versions[0])

@@ -84,9 +84,13 @@ def _as_text(cell: str) -> str:
 
 
 def predictions(result: Predictions) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
+    plain, quoting = (
+        csv.writer(sys.stdout, lineterminator="\n", quoting=how) for how in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL)
+    )
     rows: list[Sequence[str | float]] = [result.columns, *result.rows]
     for row in rows:
+        # A reader may take any of these for the end of a cell, which csv does not foresee.
+        writer = quoting if any(isinstance(cell, str) and re.search("[\r\t;]", cell) for cell in row) else plain
         writer.writerow(_as_text(cell) if isinstance(cell, str) else cell for cell in row)
 
 

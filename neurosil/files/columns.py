@@ -14,29 +14,13 @@ from neurosil.core.errors import InputError
 from neurosil.core.interface import CategoryColumn, Classes, Column, NumberColumn, Quantities, column_scaling
 from neurosil.core.progress import Progress
 from neurosil.core.records import Floats, Ints
+from neurosil.files.bookkeeping import bookkeeping
 from neurosil.files.cells import is_number, to_number
 from neurosil.files.storage import require_table_size
-from neurosil.files.table import Table, name_key
+from neurosil.files.table import Table
 
 MAX_CATEGORIES = 100
 MAX_CLASSES = 1000
-_ROW_NUMBER_NAMES = {"index", "idx", "row", "no", "no.", "nr", "#", "unnamed: 0", "column 1"}
-_ID_NAME = re.compile(r"(?i:(?:row|.*[ _.-])?id)|.*[a-z](?:Id|ID)")
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\\.?"
-_DAY = "[0-3]?[0-9](?:st|nd|rd|th|\\.)?"
-_DATE = re.compile(
-    r"(?:[a-z]{3,9},? )?"
-    r"(?:[12][0-9]{3}([-/.])[01]?[0-9]\1[0-3]?[0-9]|(?!00)[0-3]?[0-9]([-/.])(?!00)[0-3]?[0-9]\2(?:[12][0-9])?[0-9]{2}"
-    rf"|{_DAY}[-/ ]{_MONTH},?[-/ ][0-9]{{2,4}}|{_MONTH} {_DAY},? [0-9]{{4}}"
-    r"|(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9]|3[01]))"
-    r"(?:,?[ t][0-9]{1,2}[:.][0-9]{2}.{0,24})?",
-    re.IGNORECASE,
-)
-# Days as a spreadsheet counts them, and Unix seconds and milliseconds. Only a column's name can tell these.
-_DATE_NAME, _COUNTED_DATES = (
-    re.compile(r"\b(?:date|day|datum|datetime|timestamp)\b"),
-    ((2e4, 7e4), (3e8, 4e9), (3e11, 4e12)),
-)
 # Loggers write these where nothing was measured.
 _USUAL_MARKERS = (-99, -200, -999, -9999, -99999)
 _NUMBER_WITH_UNIT = re.compile(r"[-+(]?[$€£]? ?[-+]?[0-9][0-9.,]* ?[^0-9]{0,6}")
@@ -95,32 +79,6 @@ def labelled_rows(table: Table, targets: Sequence[int]) -> NDArray[np.bool_]:
 def commonest(table: Table, column: int, rows: NDArray[np.intp], categories: Sequence[str]) -> str:
     found = _indices(table.words(column), categories)[rows]
     return categories[int(np.bincount(found[found >= 0], minlength=1).argmax())]
-
-
-def bookkeeping(table: Table, column: int) -> str | None:
-    """Why a column only tells the rows apart, if it does. In a sorted file it would give the class away."""
-    name, cells = table.names[column], table.columns[column]
-    if _DATE.fullmatch(next(filter(None, cells), "")):
-        words = list(filter(None, table.words(column)))
-        if sum(map(bool, map(_DATE.fullmatch, words))) > 0.9 * len(words):
-            return "it holds dates"
-    if _DATE_NAME.search(name_key(name)) and table.is_numeric(column):
-        least, greatest = np.fmin.reduce(numbers := table.numbers(column)), np.fmax.reduce(numbers)
-        if any(first < least and greatest < last for first, last in _COUNTED_DATES):
-            return "it holds dates"
-    is_id, counts = _ID_NAME.fullmatch(name), name_key(name) in _ROW_NUMBER_NAMES
-    if not (table.named and (is_id or counts) and table.is_numeric(column)):
-        return None
-    numbers = table.numbers(column)
-    distinct = np.unique(numbers)
-    # Rows may have been shuffled or dropped since they were numbered, which pandas shows in a column with no name.
-    sparse = (is_id or name_key(name) in ("unnamed: 0", "column 1")) and len(distinct) >= max(5, 0.9 * len(numbers))
-    return (
-        "it numbers the rows"
-        if (numbers == np.round(numbers)).all()
-        and (sparse or np.array_equal(np.diff(np.sort(numbers)), np.ones(len(numbers) - 1)))
-        else None
-    )
 
 
 def _note_marker(name: str, seen: Floats, progress: Progress) -> None:

@@ -12,6 +12,7 @@ from neurosil.core.progress import Progress
 from neurosil.core.records import Floats, Record
 from neurosil.exchange.imported import Imported
 from neurosil.files import columns
+from neurosil.files.bookkeeping import bookkeeping
 from neurosil.files.table import Table, name_key
 from neurosil.flows.fields import Columns
 
@@ -40,13 +41,13 @@ def bind(model: Imported, table: Table, options: ColumnOptions, progress: Progre
     free = [k for k in range(len(table.names)) if k not in {*ignored, *targets, *table.targets}]
     if model.named and table.named:
         inputs = [columns.require_column(table, column.name) for column in model.columns]
-        rest = [k for k in free if k not in inputs and not columns.bookkeeping(table, k)]
+        rest = [k for k in free if k not in inputs and not bookkeeping(table, k)]
         known = [k for name in model.output_names or () for k in table.matching(name)]
         called = [k for k in rest if name_key(table.names[k]) in _TARGET_NAMES]
         return Binding(inputs, targets or known or called[:1] or (rest if len(rest) in _target_counts(model) else []))
     width = len(model.columns)
     for k in list(free):
-        if len(free) > width and (reason := columns.bookkeeping(table, k)):
+        if len(free) > width and (reason := bookkeeping(table, k)):
             progress.note(f"Left out column {table.names[k]!r}: {reason}.")
             free.remove(k)
     if not targets and len(free) - width in _target_counts(model):

@@ -1,3 +1,5 @@
+import csv
+import io
 import json
 import os
 import re
@@ -7,10 +9,13 @@ import sys
 import sysconfig
 from html.parser import HTMLParser
 
+import numpy as np
 import pytest
 from sklearn.datasets import load_diabetes, load_iris
+from sklearn.linear_model import LogisticRegression
 from typer.testing import CliRunner
 
+from neurosil import save
 from neurosil.cli.commands import app
 
 from support import ROOT, sklearn_csv, write_csv
@@ -147,6 +152,14 @@ def test_names_and_labels_stay_text_everywhere(tmp_path):
     ]
     places = [page.text.index(phrase) for phrase in order]
     assert places == sorted(places)
+
+
+def test_a_models_own_labels_stay_one_cell_of_text(tmp_path):
+    labels = [" =1+1", "a\r@b", '-2+3,"x"', "-1e-05"]
+    save(LogisticRegression(C=1e4).fit(np.eye(4), labels), "m.npz")
+    write_csv(tmp_path / "t.csv", np.eye(4))
+    printed = neurosil("predict m.npz t.csv").stdout_bytes.decode()
+    assert list(csv.reader(io.StringIO(printed, newline="")))[1:] == [["' =1+1"], ["a\r@b"], ['\'-2+3,"x"'], ["-1e-05"]]
 
 
 def test_help_loads_no_numerical_library():

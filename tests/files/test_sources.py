@@ -9,7 +9,7 @@ from PIL import Image
 
 from neurosil import InputError
 from neurosil.files import storage
-from neurosil.files.columns import bookkeeping
+from neurosil.files.bookkeeping import bookkeeping
 from neurosil.files.formats import read_data
 from neurosil.files.patterns import read_patterns
 from neurosil.files.source import as_source
