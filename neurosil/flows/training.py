@@ -16,6 +16,7 @@ from neurosil.core.passes import without_input_scaling
 from neurosil.core.progress import SILENT, Progress
 from neurosil.core.records import Floats
 from neurosil.files import columns
+from neurosil.files.bookkeeping import bookkeeping
 from neurosil.files.formats import PARTS, read_data
 from neurosil.files.output import check_model_path, write_model
 from neurosil.files.patterns import read_patterns
@@ -123,9 +124,7 @@ def _looking_ahead(table: Table, options: TrainOptions, progress: Progress) -> t
     It is 1 by default for a series on its own, which has no other numbers to learn from.
     """
     inputs, targets = _choose_columns(table, options, may_be_empty=True)
-    alone = table.is_numeric(targets[0]) and not any(
-        table.is_numeric(k) and not columns.bookkeeping(table, k) for k in inputs
-    )
+    alone = table.is_numeric(targets[0]) and not any(table.is_numeric(k) and not bookkeeping(table, k) for k in inputs)
     check_count("ahead", ahead := setting(options, "ahead", int(alone)), least=0)
     names = [table.names[k] for k in targets]
     if ahead:
