@@ -70,6 +70,20 @@ class Recall:
         return f"{NO_MATCH} ({self.reason[probe]}; {self.distance[probe]} bits from pattern {self.nearest[probe]})"
 
 
+def _factorised(weights: Floats, x: Floats) -> tuple[Floats, Floats, Floats] | None:
+    """W' as left right + a diagonal, if few patterns made it by Hebb's rule or by projection.
+
+    A sweep then goes through the p overlaps, and costs 2Np in place of N**2.
+    """
+    if 4 * len(x) > x.shape[1]:
+        return None
+    for left in (x.T, x.T / x.shape[1], np.linalg.pinv(x)):
+        rest = weights.T - left @ x
+        if np.abs(rest - np.diag(rest.diagonal())).max() < 1e-14:
+            return left, x, rest.diagonal().copy()
+    return None
+
+
 class Hopfield(BaseEstimator):
     """Stores rows of +-1 (or 0/1) and restores them from damaged copies. With the patterns as the columns of X:
 
@@ -125,6 +139,7 @@ class Hopfield(BaseEstimator):
         # A trace of self-feedback keeps the state of a neuron whose field is zero.
         self._leaning = self.weights_ + ZERO_FIELD * np.eye(neurons)
         self._levels = (self._leaning.sum(axis=1) - self.bias_) / 2
+        self._factors = _factorised(self._leaning, x)
         self.order_ = check_random_state(self.random_state).permutation(neurons)
         self._warn_of_overload(x)
         return self
@@ -172,6 +187,9 @@ class Hopfield(BaseEstimator):
     def _sweep(self, on: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """States are flags here, which are far quicker to compare. With y = 2 on - 1, W y + b > 0 is W on > level."""
         bits = on.astype(float)
+        if self.mode == "synchronous" and self._factors:
+            left, right, diagonal = self._factors
+            return bits @ left @ right + bits * diagonal > self._levels
         if self.mode == "synchronous":
             return bits @ self._leaning.T > self._levels
         for i in self.order_:
