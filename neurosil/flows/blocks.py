@@ -27,13 +27,14 @@ def table_block(
     name: str, settings: Mapping[str, Any], data: Any, options: Mapping[str, Any], progress: Progress
 ) -> tuple[dict[str, bytes], Checked]:
     """The design's files, and what the simulator made of it."""
-    # These bring scikit-learn, which the other blocks and `simulate` do without.
-    from neurosil.flows.learning import learning_block
-    from neurosil.flows.pulses import pulse_block
+    # These bring scikit-learn and Matplotlib, which the other blocks and `simulate` do without.
+    from neurosil.flows.on_chip.learning import learning_block
+    from neurosil.flows.on_chip.pulses import pulse_block
+    from neurosil.report.blocks import block_plot
 
     design, result = (
         pulse_block(settings, data, options, progress)
         if name == "pulse"
         else learning_block(name, settings, data, options, progress)
     )
-    return {**design.files(), "results.json": to_json(result)}, result
+    return {**design.files(), "results.json": to_json(result), "results.svg": block_plot(result)}, result

@@ -12,12 +12,31 @@ from neurosil.core.errors import InputError
 from neurosil.core.progress import Progress
 from neurosil.digital.learning.machine import Command, Machine
 from neurosil.flows.digital import MAX_ROWS, DigitalDesign
-from neurosil.flows.examples import fitted_on
-from neurosil.flows.learners import LESSONS, Lesson, Samples, Weights
+from neurosil.flows.on_chip.courses import (
+    BackpropCourse,
+    Course,
+    DeltaCourse,
+    HebbCourse,
+    KohonenCourse,
+    OjaCourse,
+    RadialCourse,
+)
+from neurosil.flows.on_chip.examples import fitted_on
+from neurosil.flows.on_chip.lesson import Lesson, Samples, Weights
+from neurosil.flows.on_chip.packets import Packet, commands, load_start, machine_vectors
+from neurosil.flows.on_chip.supervised import Layered, Radial
+from neurosil.flows.on_chip.unsupervised import Hebb, Kohonen, Oja
 from neurosil.flows.options import checked
-from neurosil.flows.packets import Packet, commands, load_start, machine_vectors
 from neurosil.hdl.learning import learning_rtl
 
+LESSONS: dict[str, tuple[type[Course], type[Lesson[Any]]]] = {
+    "backprop": (BackpropCourse, Layered),
+    "delta": (DeltaCourse, Layered),
+    "rbf": (RadialCourse, Radial),
+    "kohonen": (KohonenCourse, Kohonen),
+    "hebb": (HebbCourse, Hebb),
+    "oja": (OjaCourse, Oja),
+}
 #: The bench holds all its words in memory, and sends some ten thousand a second.
 MAX_WORDS = 10_000_000
 
@@ -54,7 +73,7 @@ def learning_block(
 ) -> tuple[DigitalDesign, Learned]:
     kind, lesson_kind = LESSONS[name]
     course = checked(kind, settings)
-    model, dataset, rng = fitted_on(data, course.batch_options(), options, progress)
+    model, dataset, rng = fitted_on(data, course, options, progress)
     lesson = lesson_kind(course, model, replace(dataset, test=dataset.test.at_most(MAX_ROWS)), rng)
     title, start, machine = lesson.prepare()
     marks = np.linspace(0, course.samples, min(course.checks, course.samples) + 1).astype(int).tolist()

@@ -13,11 +13,11 @@ from neurosil.core.evaluate import Answer, answer
 from neurosil.core.progress import Progress
 from neurosil.core.records import Ints, Record
 from neurosil.digital.learning.pulse import MAX_PULSE_BITS, SHORTEST, PulseNeuron
-from neurosil.digital.learning.rules import require_size
 from neurosil.flows.digital import MAX_ROWS, DigitalDesign
-from neurosil.flows.examples import fitted_on
+from neurosil.flows.on_chip.courses import DeltaCourse
+from neurosil.flows.on_chip.examples import fitted_on
+from neurosil.flows.on_chip.packets import BEAT_EFFORT
 from neurosil.flows.options import checked
-from neurosil.flows.packets import BEAT_EFFORT
 from neurosil.flows.scores import METRICS, score
 from neurosil.hdl.learning import pulse_rtl
 from neurosil.testbenches.vectors import FEWEST_STRESS_VECTORS, Vectors, stress_codes
@@ -64,13 +64,12 @@ def pulse_block(
     settings: Mapping[str, Any], data: Any, options: Mapping[str, Any], progress: Progress
 ) -> tuple[DigitalDesign, Pulsed]:
     chosen = checked(PulseSettings, settings)
-    model, dataset, rng = fitted_on(data, {"network": "mlp", "hidden": ()}, options, progress)
+    model, dataset, rng = fitted_on(data, DeltaCourse(), options, progress)
     layer, test = model.graph.nodes[0], dataset.test.at_most(chosen.rows)
     assert isinstance(layer, ops.Affine)
     # A stream holds -1 to 1. Each input fills that range, and then the largest weight does.
     reach = np.maximum(np.abs(dataset.calibration).max(axis=0), 1.0)
     weights = np.column_stack([layer.weights * reach, layer.bias])
-    require_size([weights.shape])
     if (pulses := len(test) * weights.size * chosen.length) > MAX_PULSES:
         raise InputError(f"The run would take {pulses:,} pulses; the limit is {MAX_PULSES:,}. Set fewer rows.")
     neuron, largest = PulseNeuron(weights.shape[1], chosen.bits, chosen.length), np.abs(weights).max() or 1.0

@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 
 from neurosil.core.errors import InputError
+from neurosil.core.interface import Classes, Quantities
 from neurosil.core.model import Model
 from neurosil.core.progress import Progress
+from neurosil.digital.learning.rules import require_size
 from neurosil.files.source import InMemory, as_source
 from neurosil.flows.binding import ColumnOptions
 from neurosil.flows.dataset import Dataset
+from neurosil.flows.on_chip.courses import Course
 from neurosil.flows.options import DataOptions, TrainOptions, checked, share_out
 from neurosil.flows.training import fit
 
@@ -30,15 +33,20 @@ def _example(network: str) -> InMemory:
 
 
 def fitted_on(
-    data: Any, network: Mapping[str, Any], options: Mapping[str, Any], progress: Progress
+    data: Any, course: Course, options: Mapping[str, Any], progress: Progress
 ) -> tuple[Model, Dataset, np.random.Generator]:
-    """The `network` as `train` fits it, its rows, and a generator from the user's seed."""
+    """The course's network as `train` fits it, its rows, and a generator from the user's seed."""
     for_columns, for_rows = share_out(options, ColumnOptions, DataOptions)
-    training, rows = checked(TrainOptions, {**network, **for_columns}), checked(DataOptions, for_rows)
+    training, rows = checked(TrainOptions, {**course.batch_options(), **for_columns}), checked(DataOptions, for_rows)
     source = _example(training.network) if data is None else as_source(data)
     if data is None:
         progress.note(f"With no --data, the block runs on {source}.")
-    model, dataset = fit(source, training, rows, progress, needs_test=True)
+
+    def admit(interface: Classes | Quantities) -> None:
+        outputs = interface.labels if isinstance(interface, Classes) else interface.targets
+        require_size(course.shapes(len(interface.input_names), len(outputs)))
+
+    model, dataset = fit(source, training, rows, progress, needs_test=True, admit=admit)
     if not len(dataset.test):
         raise InputError(f"{rows.test or source} has no rows to test on.")
     return model, dataset, np.random.default_rng(rows.seed)
