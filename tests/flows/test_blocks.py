@@ -88,7 +88,7 @@ def test_the_error_of_pulse_counts_falls_as_the_root_of_the_length(tmp_path):
     ("name", "given", "message"),
     [
         ("backprop", {"settings": {"lanes": 3}}, "lanes: Input should be 1, 2, 4"),
-        ("backprop", {"settings": {"hidden": "1024,1024"}}, "weights; the limit is 65,536"),
+        ("backprop", {"settings": {"hidden": "1000,1000"}}, "weights; the limit is 65,536"),
         ("kohonen", {"settings": {"shape": "40x40"}}, "less than or equal to 32"),
         ("oja", {"settings": {"bits": 8, "integer_bits": 8}}, "no room for a sign"),
         ("oja", {"settings": {"rate": 1}}, "grow without bound, even in float"),

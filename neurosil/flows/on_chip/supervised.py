@@ -3,10 +3,11 @@
 from typing import Any
 
 import numpy as np
+from sklearn.cluster import kmeans_plusplus
 
 from neurosil.algorithms.competitive import neighbourhoods
 from neurosil.algorithms.feedforward.network import Network
-from neurosil.algorithms.radial.centres import neighbour_widths, random_centres
+from neurosil.algorithms.radial.centres import neighbour_widths
 from neurosil.algorithms.radial.layer import RadialLayer
 from neurosil.algorithms.rules import local
 from neurosil.core.evaluate import Answer, answer
@@ -106,8 +107,11 @@ class Layered(Supervised[DeltaCourse]):
 
 class Radial(Supervised[RadialCourse]):
     def prepare(self) -> tuple[str, Weights, Machine]:
-        centres, outputs = random_centres(self.data.train.inputs, self.course.units, self.rng), self.targets.shape[1]
-        self.width = self.course.width or float(np.median(neighbour_widths(centres, 2)))
+        """The centres start on rows that lie well apart, since only a winner moves."""
+        rows, outputs = np.unique(self.data.train.inputs, axis=0), self.targets.shape[1]
+        seed = int(self.rng.integers(2**31))
+        centres = kmeans_plusplus(rows, min(self.course.units, len(rows)), random_state=seed)[0]
+        self.width = self.course.width or 0.75 * float(np.median(neighbour_widths(centres)))
         self.centres, readout = centres, np.zeros((outputs, len(centres) + 1))
         title = f"radial network of {len(centres)} Gaussians of width {self.width:.3g}"
         return title, [centres, readout], rules.radial(self.course, centres, self.width, readout)
