@@ -27,7 +27,8 @@ class Kohonen(Lesson[KohonenCourse]):
 
     @property
     def lattice(self) -> Lattice:
-        return Lattice(*(1, *self.course.shape)[-2:])
+        rows, columns = (1, *self.course.shape)[-2:]
+        return Lattice(rows, columns)
 
     def prepare(self) -> tuple[str, Weights, Machine]:
         """The units start in a tangle, near the middle of the data."""
