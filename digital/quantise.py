@@ -1,6 +1,8 @@
 """Decide every format, integer weight and table of a graph, once."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
@@ -11,24 +13,38 @@ from neurosil.core.errors import InputError, UnsupportedError
 from neurosil.core.functions import FUNCTIONS
 from neurosil.core.graph import Graph
 from neurosil.core.ops import INPUT, Node
-from neurosil.core.passes import discretise
+from neurosil.core.passes import EULER_STEP, discretise, pair_products, sines_in_turns
 from neurosil.core.ranges import Ranges
-from neurosil.digital import finishes
+from neurosil.digital import curves, finishes
 from neurosil.digital.formats import MAX_BITS, Format
-from neurosil.digital.network import Finish, FixedNetwork, Layer, Loop, Step, Sums, Wiring
+from neurosil.digital.network import Delay, Finish, FixedNetwork, Layer, Loop, Step, Sums, Wiring
 from neurosil.digital.program import ArrayShape
-from neurosil.digital.sums import Source, affine_sums, check_width, copy_sums, distance_sums, group_sums
+from neurosil.digital.sums import (
+    Source,
+    TooWideError,
+    affine_sums,
+    check_width,
+    copy_sums,
+    distance_sums,
+    group_sums,
+    quotient_sums,
+    weighted,
+)
 
 #: Formats reach this many times the largest value seen, before rounding up to a power of two.
 HEADROOM = 1.5
 MAX_WEIGHTS, MAX_NODES = 1_000_000, 1_000
 #: An array stores whole tiles, with zeros where a layer does not fill them.
 MAX_TILE_WEIGHTS = 2_000_000
+_LINES = ("linear", "relu")
 
 
 def require_fit(graph: Graph, array: ArrayShape | None) -> None:
     """Refuse, before any search, what the serial engine or this array cannot hold."""
-    layers = [node.weights.shape for node in clocked(graph).walk() if isinstance(node, ops.Affine)]
+    graph = clocked(graph)
+    with suppress(TooWideError):  # that depends on the real ranges
+        quantise(graph, defaultdict(lambda: (-1.0, 1.0)), 2)
+    layers = [node.weights.shape for node in graph.walk() if isinstance(node, ops.Affine)]
     if array:
         stored = (
             sum(-(-outputs // array.columns) * -(-inputs // array.rows) for outputs, inputs in layers)
@@ -42,29 +58,18 @@ def require_fit(graph: Graph, array: ArrayShape | None) -> None:
             )
 
 
-def clocked(graph: Graph) -> Graph:
-    """The graph that digital hardware executes. Refuses, naming the node, what has no digital circuit."""
+def clocked(graph: Graph, step: float = EULER_STEP) -> Graph:
+    """The graph that digital hardware executes, with Euler steps of `step` time constants. Refuses one too large."""
     weights = 0
     for node in graph.walk():
-        missing = ""
         match node:
-            case ops.Divide() | ops.Delay():
-                missing = f"a {type(node).__name__}"
-            case ops.Reduce(fold="product"):
-                missing = "a product"
-            case ops.Map(function="sine" | "root" | "inverse_root"):
-                missing = f"the function {node.function}"
-            case ops.Distance(weights=np.ndarray()):
-                missing = "a weighted distance"
             case ops.Affine(weights=matrix) | ops.Distance(centres=matrix):
                 weights += matrix.size
-        if missing:
-            raise UnsupportedError(f"Node '{node.name}' is {missing}, which has no digital circuit.")
     if weights > MAX_WEIGHTS:
         raise UnsupportedError(f"The network has {weights:,} weights; a digital design takes at most {MAX_WEIGHTS:,}.")
     if (nodes := len(graph.widths) - 1) > MAX_NODES:
         raise UnsupportedError(f"The network has {nodes:,} nodes; a digital design takes at most {MAX_NODES:,}.")
-    return discretise(graph)
+    return sines_in_turns(pair_products(discretise(graph, step)))
 
 
 def quantise(
@@ -73,7 +78,7 @@ def quantise(
     """Give every word of a `clocked` graph `bits` bits, except those named in `widths` and those that came quantised.
 
     Also returns each word length that there was to choose: "input", a node's name for its output,
-    "NODE.weights", and "NODE.table" for a table's index.
+    "NODE.weights", "NODE.scales" for a distance's weights, and "NODE.table" for the fineness of an activation.
     """
     if not 1 <= bits <= MAX_BITS:
         raise InputError(f"The word length must be from 1 to {MAX_BITS} bits, not {bits}.")
@@ -97,7 +102,8 @@ class _Quantiser:
             case _:
                 input_format = self._calibrated(INPUT)
         self._declare(INPUT, graph.input_width, input_format)
-        steps = self._steps(graph.nodes)
+        delays = {node.name: (node, self._hold(node)) for node in graph.nodes if isinstance(node, ops.Delay)}
+        steps = self._steps([node for node in graph.nodes if node.name not in delays])
         readout = next((step for step in steps if step.name == graph.readout), None)
         if readout is None or isinstance(readout, Wiring):  # values are sent from one block of memory
             readout = self._exact(
@@ -105,7 +111,24 @@ class _Quantiser:
             )
             steps.insert(len(steps) - isinstance(graph.output, ops.Winner), readout)
         tails: dict[type, Literal["winner", "settled"]] = {ops.Winner: "winner", ops.Settle: "settled"}
-        return FixedNetwork(graph.input_width, input_format, tuple(steps), readout, tails.get(type(graph.output)))
+        held = tuple(self._delay(node, held_in) for node, held_in in delays.values())
+        tail = tails.get(type(graph.output))
+        return FixedNetwork(graph.input_width, input_format, tuple(steps), readout, tail, held)
+
+    def _hold(self, node: ops.Delay) -> Format:
+        """A delay is read before its source has a format, so it has one of its own."""
+        least, greatest = self.ranges[node.name]
+        match next((other for other in self.graph.nodes if other.name == node.inputs[0]), None):
+            case ops.Map(function=function) if limits := FUNCTIONS[function].limits:
+                least, greatest = min(limits[0], node.initial.min()), max(limits[1], node.initial.max())
+        held_in = Format.covering(least, greatest, self._bits(node.name), slack_codes=1)
+        self._declare(node.name, len(node.initial), held_in)
+        return held_in
+
+    def _delay(self, node: ops.Delay, held_in: Format) -> Delay:
+        sums = copy_sums(f"{node.name}.next", self.sources[node.inputs[0]])
+        update = Layer(sums.name, held_in, sums, finishes.rounded_to(sums, held_in))
+        return Delay(node.name, held_in, held_in.encode(node.initial), update)
 
     def _bits(self, word: str, extra: int = 0) -> int:
         self.chosen[word] = self.widths.get(word, self.default_bits + extra)
@@ -130,6 +153,8 @@ class _Quantiser:
                     steps += self._winner(node)
                 case ops.Settle():
                     steps.append(self._loop(node))
+                case ops.Divide():
+                    steps.append(self._divide(node))
                 case ops.Map() | ops.Round():
                     steps.append(self._activate(node, unfinished.get(node.inputs[0]) or self._sums(node)))
                 case _ if self._feeds_only_an_activation(node, nodes):
@@ -165,8 +190,11 @@ class _Quantiser:
             case ops.Affine():
                 return affine_sums(node.name, x, node.weights, node.bias, self._bits(f"{node.name}.weights"))
             case ops.Distance():
-                return distance_sums(node.name, x, node.centres, node.metric)
-            case ops.Reduce() if node.fold != "product":
+                sums = distance_sums(node.name, x, node.centres, node.metric)
+                if node.weights is None:
+                    return sums
+                return weighted(sums, x, node.weights, self._bits(f"{node.name}.scales"))
+            case ops.Reduce():
                 return group_sums(node.name, x, node.fold, node.groups)
             case ops.Map() if _is_scaled_line(node):
                 gains = node.gain * np.eye(x.width)
@@ -179,6 +207,7 @@ class _Quantiser:
         """Only values bound for a multiplier or a port are rounded. Scores are compared exactly."""
         return name == self.graph.output.name or any(
             isinstance(reader, ops.Affine | ops.Distance | ops.Loop)
+            or (isinstance(reader, ops.Reduce) and reader.fold == "product")
             or (isinstance(reader, ops.Map) and _is_scaled_line(reader))
             or (isinstance(reader, ops.Take) and self._must_be_narrow(reader.name))
             for reader in self.graph.readers(name)
@@ -194,16 +223,27 @@ class _Quantiser:
         out = Format.holding(sums.low << zeros, sums.high << zeros, sums.frac_bits + zeros)
         return self._layer(name, out, sums, Finish(-zeros, out.low, out.high))
 
+    def _narrow(self, name: str, *, may_be_negative: bool, at_least: float = 0.0) -> Format:
+        least, greatest = self.ranges[name]
+        # A value that was never negative on the rows seen may still be, on others.
+        least = min(least, -greatest / 2 or -1.0) if may_be_negative else 0.0
+        return Format.covering(least, greatest or at_least, self._bits(name), slack_codes=1)
+
+    def _divide(self, node: ops.Divide) -> Layer:
+        x, divisor = (self.sources[name] for name in node.inputs)
+        out = self.forced.get(node.name) or self._narrow(
+            node.name, may_be_negative=min(x.low, divisor.low, node.on_zero) < 0
+        )
+        sums = quotient_sums(node.name, x, divisor, node.on_zero, out)
+        return self._layer(node.name, out, sums, finishes.rounded_to(sums, out))
+
     def _round(self, name: str, sums: Sums, *, rectifies: bool = False) -> Layer:
         out = self.forced.get(name)
         if out is None:
             low, high = (max(sums.low, 0), max(sums.high, 0)) if rectifies else (sums.low, sums.high)
             out = Format.holding(low, high, sums.frac_bits)
             if self._must_be_narrow(name) and out.bits > self._bits(name):
-                least, greatest = self.ranges[name]
-                # A sum that was never negative on the rows seen may still be, on others.
-                least = min(least, -greatest / 2 or -1.0) if low < 0 else 0.0
-                narrow = Format.covering(least, greatest or float(rectifies), self._bits(name), slack_codes=1)
+                narrow = self._narrow(name, may_be_negative=low < 0, at_least=float(rectifies))
                 # Bits finer than the sum's own, or above its provable range, would carry nothing.
                 frac_bits = min(max(narrow.frac_bits, out.frac_bits - (out.bits - narrow.bits)), out.frac_bits)
                 out = Format(bits=narrow.bits, frac_bits=frac_bits, signed=narrow.signed)
@@ -215,14 +255,15 @@ class _Quantiser:
                 raise UnsupportedError(f"Node '{node.name}' ends a loop, so it cannot have a format of its own.")
             return self._layer(node.name, _format_of(node), sums, finishes.as_given(sums, node, _format_of(node)))
         function, name = FUNCTIONS[node.function], node.name
-        if function.limits is None:
+        if node.function in _LINES:
             return self._round(name, sums, rectifies=node.function == "relu")
-        if function.threshold:
+        if function.limits and function.threshold:
             out = self.forced.get(name) or Format.holding(int(function.limits[0]), 1, 0)
             return self._layer(name, out, sums, finishes.threshold(node.function, out))
-        out = self.forced.get(name) or Format.covering(*function.limits, self._bits(name), slack_codes=1)
+        limits = (-1.0, 1.0) if node.function == "sine" else function.limits or (0.0, self.ranges[name][1] or 1.0)
+        out = self.forced.get(name) or Format.covering(*limits, self._bits(name), slack_codes=1)
         index_bits = self._bits(f"{name}.table", finishes.EXTRA_INDEX_BITS)
-        return self._layer(name, out, sums, finishes.tabulated(sums, node.function, node.gain, out, index_bits))
+        return self._layer(name, out, sums, curves.activation(sums, node.function, node.gain, out, index_bits))
 
     def _take(self, node: ops.Take) -> list[Layer | Wiring]:
         parts = [self.sources[name] for name in node.inputs]
@@ -247,12 +288,15 @@ class _Quantiser:
         index = self._exact(
             name, group_sums(name, x, "argmax" if node.pick == "max" else "argmin", (tuple(range(x.width)),))
         )
-        if node is self.graph.output:
+        if node is self.graph.output and not self.graph.readers(node.name):
             return [index]
         # Element j is hot where index - j is zero.
         gaps = affine_sums(node.name, self.sources[name], np.ones((x.width, 1)), -np.arange(float(x.width)), 2)
         out = self.forced.get(node.name) or Format.holding(0, 1, 0)
-        return [index, self._layer(node.name, out, gaps, Finish(0, -1, 1, out.encode(np.array([0.0, 1.0, 0.0]))))]
+        hot = self._layer(node.name, out, gaps, Finish(0, -1, 1, out.encode(np.array([0.0, 1.0, 0.0]))))
+        if node is self.graph.output:  # a delay reads it, and the index must still come last
+            return [index, hot, self._exact(f"{name}.out", copy_sums(f"{name}.out", self.sources[name]))]
+        return [index, hot]
 
     def _loop(self, node: ops.Settle) -> Loop:
         state = self.forced[node.body[-1].name] = self._calibrated(node.name)
@@ -270,4 +314,4 @@ def _format_of(node: ops.Round) -> Format:
 
 def _is_scaled_line(node: ops.Map) -> bool:
     """A table absorbs a gain. ReLU and the identity have no table, so theirs takes a multiplication."""
-    return FUNCTIONS[node.function].limits is None and node.gain != 1
+    return node.function in _LINES and node.gain != 1

@@ -1,6 +1,6 @@
 """The bit-true reference: what the hardware must give, computed a whole batch at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,8 @@ from neurosil.digital.network import Finish, FixedNetwork, Layer, Loop, Step, Su
 
 # Below this every partial sum is a whole number that a double holds exactly, so BLAS may do the product.
 _EXACT_IN_FLOAT = 1 << 52
+# Rows of a sequence that one of the side-by-side stretches takes.
+_STRETCH = 48
 
 
 @dataclass(frozen=True)
@@ -26,39 +28,52 @@ class Run:
 
 
 class Execution:
-    """All the values of a few rows of input codes."""
+    """All the values of a few rows of input codes.
 
-    def __init__(self, network: FixedNetwork, codes: Ints) -> None:
-        self.values: dict[str, Ints] = {INPUT: codes}
+    With delays the rows are a sequence from a reset, unless `held` gives what each delay holds in each row.
+    """
+
+    def __init__(self, network: FixedNetwork, codes: Ints, held: Mapping[str, Ints] | None = None) -> None:
+        self.values: dict[str, Ints] = {INPUT: codes, **(held_codes(network, codes) if held is None else held)}
         #: Each layer's exact sums; in a loop, those of the first sweep.
         self.first_sums: dict[str, Ints] = {}
         self.saturated: dict[str, NDArray[np.bool_]] = {}
         self.sweeps = np.zeros(len(codes), np.int64)
         self._settled = np.zeros(len(codes), bool)
         last = self._steps(network.steps)
+        self._steps([delay.update for delay in network.delays])
         tail = {"winner": [last], "settled": [self._settled[:, np.newaxis]], None: []}[network.tail]
         self.packets: Ints = np.hstack([self.values[network.readout.name], *tail])
 
     def _steps(self, steps: Sequence[Step]) -> Ints:
+        codes = self.values[INPUT]
         for step in steps:
             if isinstance(step, Wiring):
                 codes = np.hstack([self.values[name] for name in step.sources])[:, step.indices]
             elif isinstance(step, Loop):
                 codes = self._loop(step)
             else:
-                sums = exact_sums(step.sums, self.values[step.sums.source])
+                sums = self._sums(step.sums)
                 self.first_sums.setdefault(step.name, sums)
                 codes = self._finish(step, sums)
             self.values[step.name] = codes
         return codes
 
+    def _sums(self, sums: Sums) -> Ints:
+        return exact_sums(sums, self.values[sums.source], self.values[sums.divisor] if sums.divisor else None)
+
     def _finish(self, layer: Layer, sums: Ints) -> Ints:
         finish = layer.finish
-        if finish.table is None and not finish.given:
-            rounded = _rounded(sums, finish)
-            over = rounded > finish.high if finish.rectifies else (rounded > finish.high) | (rounded < finish.low)
-            self.saturated[layer.name] = np.asarray(over.any(axis=1) | self.saturated.get(layer.name, False))
-        return finish_codes(sums, finish)
+        rounded = _rounded(sums, finish)
+        codes = _looked_up(rounded, finish)
+        if finish.unbounded:
+            over = codes == layer.format.high
+        elif finish.table is None and finish.segments is None and not finish.given:
+            over = rounded > codes if finish.rectifies else rounded != codes
+        else:
+            return codes
+        self.saturated[layer.name] = np.asarray(over.any(axis=1) | self.saturated.get(layer.name, False))
+        return codes
 
     def _loop(self, loop: Loop) -> Ints:
         def updated(old: Ints, proposed: Ints) -> Ints:
@@ -76,7 +91,7 @@ class Execution:
                 assert isinstance(layer, Layer)
                 sums = np.empty_like(state)
                 for i in loop.order:
-                    sums[:, [i]] = exact_sums(layer.sums.only(i), self.values[layer.sums.source])
+                    sums[:, [i]] = self._sums(layer.sums.only(i))
                     state[:, [i]] = updated(state[:, [i]], self._finish(layer, sums[:, [i]]))
                 self.first_sums.setdefault(layer.name, sums)
             self._settled = (state == before).all(axis=1)
@@ -87,9 +102,44 @@ class Execution:
         return state
 
 
-def exact_sums(sums: Sums, x: Ints) -> Ints:
+def held_codes(network: FixedNetwork, codes: Ints) -> dict[str, Ints]:
+    """What each delay holds in each row of a sequence.
+
+    A row at a time is slow, so many stretches start side by side from guessed states. Each runs on into the next
+    until it meets a state that was already run from. Most networks forget their past, and then that is soon.
+    """
+    if not network.delays:
+        return {}
+    names, ends = [d.name for d in network.delays], np.cumsum([len(d.initial) for d in network.delays])
+    states = np.tile(np.concatenate([delay.initial for delay in network.delays]), (len(codes) + 1, 1))
+
+    def by_name(joined: Ints) -> dict[str, Ints]:
+        return {name: joined[:, start:end] for name, start, end in zip(names, [0, *ends], ends, strict=False)}
+
+    rows, done = np.arange(0, len(codes), _STRETCH), np.zeros(len(states), bool)
+    while len(rows):
+        values = Execution(network, codes[rows], by_name(states[rows])).values
+        after = np.hstack([values[delay.update.name] for delay in network.delays])
+        done[rows] = True
+        rows += 1
+        stale = (after != states[rows]).any(axis=1) | ~done[rows]
+        states[rows] = after
+        rows = rows[stale & (rows < len(codes))]
+    return by_name(states[:-1])
+
+
+def exact_sums(sums: Sums, x: Ints, divisor: Ints | None = None) -> Ints:
     weights = sums.weights
     match sums.fold:
+        case "squared" | "absolute" if sums.scales is not None:
+            size = np.square if sums.fold == "squared" else np.abs
+            return np.asarray(sum(size(x[:, [i]] - weights[:, i]) * sums.scales[:, i] for i in range(x.shape[1])))
+        case "quotient":
+            assert divisor is not None
+            above, below = np.transpose(sums.groups)
+            d = divisor[:, below]
+            quotients = (x[:, above] << sums.lift) // np.where(d == 0, 1, d)
+            return np.where(d == 0, sums.bias, np.clip(quotients, sums.low, sums.high))
         case "affine":
             return _product(x, weights, sums.peak) + sums.bias
         case "squared":
@@ -119,9 +169,16 @@ def _rounded(sums: Ints, finish: Finish) -> Ints:
     return (sums + (1 << finish.shift - 1)) >> finish.shift
 
 
-def finish_codes(sums: Ints, finish: Finish) -> Ints:
-    codes = np.clip(_rounded(sums, finish), finish.low, finish.high)
+def _looked_up(rounded: Ints, finish: Finish) -> Ints:
+    codes = rounded & finish.high if finish.wraps else np.minimum(np.maximum(rounded, finish.low), finish.high)
+    if segments := finish.segments:
+        k, along, bits = segments.locate(codes)
+        return segments.bases[k] + (segments.rises[k] * along >> bits) >> segments.guard_bits
     return codes if finish.table is None else finish.table[codes - finish.low]
+
+
+def finish_codes(sums: Ints, finish: Finish) -> Ints:
+    return _looked_up(_rounded(sums, finish), finish)
 
 
 def encode_rows(network: FixedNetwork, rows: ArrayLike) -> Ints:
@@ -130,8 +187,9 @@ def encode_rows(network: FixedNetwork, rows: ArrayLike) -> Ints:
 
 def run(network: FixedNetwork, codes: Ints) -> Run:
     packets, sweeps, saturated = [], [], []
+    held = held_codes(network, codes)
     for rows in row_chunks(len(codes), network.input_width + sum(layer.sums.width for layer in network.layers())):
-        execution = Execution(network, codes[rows])
+        execution = Execution(network, codes[rows], {name: states[rows] for name, states in held.items()})
         packets.append(execution.packets)
         sweeps.append(execution.sweeps)
         saturated.append(execution.saturated)

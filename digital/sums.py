@@ -1,6 +1,7 @@
 """The exact integer sums of each op, with bounds that hold for every input code."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -76,6 +77,32 @@ def distance_sums(name: str, x: Source, centres: Floats, metric: Fold) -> Sums:
     return Sums(name, x.name, metric, power * x.frac_bits, 0, peak, peak, codes, x.frac_bits)
 
 
+def weighted(sums: Sums, x: Source, weights: Floats, bits: int) -> Sums:
+    """A distance with a weight on each gap."""
+    held_in = Format.covering(weights.min(), weights.max(), bits)
+    scales = held_in.encode(weights)
+    gaps = np.maximum(x.high - sums.weights, sums.weights - x.low) ** (2 if sums.fold == "squared" else 1)
+    check_width(sums.name, (gaps.astype(float) * np.abs(scales)).sum(axis=1).max())
+    low = int((gaps * np.minimum(scales, 0)).sum(axis=1).min())
+    high = int((gaps * np.maximum(scales, 0)).sum(axis=1).max())
+    frac_bits = sums.frac_bits + held_in.frac_bits
+    return replace(sums, frac_bits=frac_bits, low=low, high=high, peak=max(-low, high, sums.peak), scales=scales)
+
+
+def quotient_sums(name: str, x: Source, divisor: Source, on_zero: float, out: Format) -> Sums:
+    """One bit finer than `out`, so that it rounds as the true quotient does, and wider, so that an overflow shows."""
+    lift = max(0, out.frac_bits + 1 - x.frac_bits + divisor.frac_bits)
+    frac_bits = x.frac_bits + lift - divisor.frac_bits
+    top = 2 * max(-out.low, out.high + 1) << frac_bits - out.frac_bits
+    # No quotient is greater than its dividend.
+    top = min(top, 1 << max(x.peak << lift, int(min(abs(math.ldexp(on_zero, frac_bits)) + 1, top))).bit_length())
+    check_width(name, peak := max(x.peak << lift, divisor.peak, top))
+    code = int(np.clip(round_half_up(np.ldexp(on_zero, frac_bits)), -top, top - 1))
+    pairs = tuple((i, i % divisor.width) for i in range(x.width))
+    sums = Sums(name, x.name, "quotient", frac_bits, -top, top - 1, peak, groups=pairs)
+    return replace(sums, bias=np.full(x.width, code), divisor=divisor.name, lift=lift)
+
+
 def group_sums(name: str, x: Source, fold: Fold, groups: tuple[tuple[int, ...], ...]) -> Sums:
     sizes = {len(group) for group in groups}
     frac_bits, low, high, peak = x.frac_bits, x.low, x.high, x.peak
@@ -83,6 +110,9 @@ def group_sums(name: str, x: Source, fold: Fold, groups: tuple[tuple[int, ...], 
         low, high = min(n * x.low for n in sizes), max(n * x.high for n in sizes)
     elif fold == "difference":
         low, high = min(x.low - (n - 1) * x.high for n in sizes), max(x.high - (n - 1) * x.low for n in sizes)
+    elif fold == "product":
+        squares = all(i == j for i, j in groups)
+        frac_bits, low, high = 2 * x.frac_bits, 0 if squares else min(0, x.low * x.high), x.peak**2
     elif fold in ("argmin", "argmax"):
         frac_bits, low, high = 0, 0, max(sizes) - 1
     peak = max(peak, -low, high)

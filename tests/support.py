@@ -111,7 +111,7 @@ def in_icarus(network, codes, array=None):
     return run
 
 
-SMOOTH = ("linear", "relu", "sigmoid", "tanh", "softsign", "gaussian", "decay")
+SMOOTH = ("linear", "relu", "sigmoid", "tanh", "softsign", "gaussian", "decay", "sine")
 
 
 @st.composite
@@ -122,7 +122,7 @@ def graphs(draw, continuous=False):
     """
     rng = np.random.default_rng(draw(st.integers(0, 2**32 - 1)))
     widths = {"input": draw(st.integers(1, 12))}
-    functions = SMOOTH if continuous else (*SMOOTH, "step", "sign")
+    functions = SMOOTH if continuous else (*SMOOTH, "step", "sign", "root", "inverse_root")
 
     def weights(rows, columns):
         dense = rng.normal(size=(rows, columns)) * (1.0 if continuous else rng.choice([0.01, 1, 1, 30]))
@@ -136,8 +136,20 @@ def graphs(draw, continuous=False):
             made = ops.Affine(**common, weights=weights(width, count), bias=rng.normal(size=width) * rng.integers(2))
         elif kind == "distance":
             made = ops.Distance(
-                **common, centres=rng.normal(size=(width, count)), metric=draw(st.sampled_from(["squared", "absolute"]))
+                **common,
+                centres=rng.normal(size=(width, count)),
+                metric=draw(st.sampled_from(["squared", "absolute"])),
+                weights=rng.uniform(-0.2, 1, (width, count)) if draw(st.booleans()) else None,
             )
+        elif kind == "product":
+            most = 3 if continuous and source != "input" else 6  # high powers spread beyond any one format
+            groups = [rng.integers(count, size=rng.integers(1, most)).tolist() for _ in range(width)]
+            made = ops.Reduce(**common, fold="product", groups=groups)
+        elif kind == "divide":
+            other = draw(st.sampled_from([other for other in visible if widths[other] in (1, count)]))
+            made, width = ops.Divide(name=name, inputs=(source, other), on_zero=rng.choice([0, -1.5])), count
+        elif kind == "delay":
+            made, width = ops.Delay(**common, initial=rng.normal(size=count)), count
         elif kind == "reduce":
             groups = [rng.integers(count, size=rng.integers(1, 5)).tolist() for _ in range(width)]
             made = ops.Reduce(**common, fold=draw(st.sampled_from(["sum", "difference", "min", "max"])), groups=groups)
@@ -181,12 +193,19 @@ def graphs(draw, continuous=False):
         "distance",
         "reduce",
         "take",
-        *([] if continuous else ["winner", "settle"]),
+        "product",
+        "delay",
+        *([] if continuous else ["winner", "settle", "divide", "divide"]),
     ]
     nodes, visible = [], ["input"]
     for _ in range(draw(st.integers(1, 5))):
         nodes.append(node(draw(st.sampled_from(kinds)), visible[-1], visible))
         visible.append(nodes[-1].name)
+    for k, made in enumerate(nodes):
+        if isinstance(made, ops.Delay) and not continuous:  # feed back a later node, if that cannot grow without end
+            bounded = [n for n in nodes[k:] if isinstance(n, ops.Winner) or getattr(n, "function", "") in SMOOTH[2:]]
+            fitting = [n.name for n in bounded if widths[n.name] == widths[made.name]]
+            nodes[k] = made.model_copy(update={"inputs": (fitting[-1],)}) if fitting else made
     return Graph(input_width=widths["input"], nodes=nodes), rng.normal(size=(20, widths["input"]))
 
 

@@ -16,7 +16,7 @@ from neurosil.core.ranges import measure_ranges
 from neurosil.digital import reference
 from neurosil.digital.formats import Format
 from neurosil.digital.network import Finish
-from neurosil.digital.quantise import clocked
+from neurosil.digital.quantise import require_fit
 from neurosil.digital.search import search_widths
 from neurosil.digital.standalone import NeuronBlock
 
@@ -103,5 +103,6 @@ def test_the_search_meets_its_budget_with_words_of_their_own_lengths():
 
 
 def test_what_has_no_circuit_is_refused_by_name():
-    with pytest.raises(UnsupportedError, match="'n0' is a product"):
-        clocked(chain(2, (ops.Reduce, {"fold": "product", "groups": [[0, 1]]})))
+    body = [ops.Reduce(name="cubes", inputs=("n0",), fold="product", groups=[[0, 0, 1], [1]])]
+    with pytest.raises(UnsupportedError, match="'n0' updates one element at a time"):
+        require_fit(chain(2, (ops.Settle, {"body": body, "limit": 2, "order": np.arange(2)})), None)

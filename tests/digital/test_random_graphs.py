@@ -8,7 +8,7 @@ from neurosil.core.evaluate import answer
 from neurosil.core.ranges import measure_ranges
 from neurosil.digital import reference
 from neurosil.digital.program import ArrayShape
-from neurosil.digital.quantise import quantise
+from neurosil.digital.quantise import clocked, quantise
 from neurosil.digital.sums import TooWideError
 from neurosil.testbenches.vectors import stress_codes
 
@@ -19,7 +19,7 @@ arrays = st.none() | st.builds(ArrayShape, st.integers(1, 5), st.integers(1, 4))
 
 
 def with_random_formats(graph, rows, seed):
-    rng = np.random.default_rng(seed)
+    graph, rng = clocked(graph), np.random.default_rng(seed)
     ranges = measure_ranges(graph, rows, headroom=rng.choice([0.3, 1.5]))  # the first makes much saturate
     longest = rng.choice([3, 9, 24])
     try:
