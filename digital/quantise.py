@@ -26,9 +26,11 @@ from neurosil.digital.sums import (
     check_width,
     copy_sums,
     distance_sums,
+    free_affine_sums,
     group_sums,
     quotient_sums,
     weighted,
+    with_free_centres,
 )
 
 #: Formats reach this many times the largest value seen, before rounding up to a power of two.
@@ -73,21 +75,23 @@ def clocked(graph: Graph, step: float = EULER_STEP) -> Graph:
 
 
 def quantise(
-    graph: Graph, ranges: Ranges, bits: int, widths: Mapping[str, int] | None = None
+    graph: Graph, ranges: Ranges, bits: int, widths: Mapping[str, int] | None = None, *, reloadable: bool = False
 ) -> tuple[FixedNetwork, dict[str, int]]:
     """Give every word of a `clocked` graph `bits` bits, except those named in `widths` and those that came quantised.
 
     Also returns each word length that there was to choose: "input", a node's name for its output,
     "NODE.weights", "NODE.scales" for a distance's weights, and "NODE.table" for the fineness of an activation.
+    If `reloadable`, the sums have room for any other weights of the same format.
     """
     if not 1 <= bits <= MAX_BITS:
         raise InputError(f"The word length must be from 1 to {MAX_BITS} bits, not {bits}.")
-    quantiser = _Quantiser(graph, ranges, bits, widths or {})
+    quantiser = _Quantiser(graph, ranges, bits, widths or {}, reloadable)
     return quantiser.network(), quantiser.chosen
 
 
 class _Quantiser:
-    def __init__(self, graph: Graph, ranges: Ranges, bits: int, widths: Mapping[str, int]) -> None:
+    def __init__(self, graph: Graph, ranges: Ranges, bits: int, widths: Mapping[str, int], reloadable: bool) -> None:
+        self.reloadable = reloadable
         self.graph, self.ranges, self.default_bits, self.widths = graph, ranges, bits, widths
         self.chosen: dict[str, int] = {}
         self.sources: dict[str, Source] = {}
@@ -188,11 +192,12 @@ class _Quantiser:
             case ops.Affine(quantised=True):  # the low bits that no weight uses are dropped again
                 return affine_sums(node.name, x, node.weights, node.bias, MAX_BITS)
             case ops.Affine():
-                return affine_sums(node.name, x, node.weights, node.bias, self._bits(f"{node.name}.weights"))
+                kind = free_affine_sums if self.reloadable else affine_sums
+                return kind(node.name, x, node.weights, node.bias, self._bits(f"{node.name}.weights"))
             case ops.Distance():
                 sums = distance_sums(node.name, x, node.centres, node.metric)
                 if node.weights is None:
-                    return sums
+                    return with_free_centres(sums, x) if self.reloadable else sums
                 return weighted(sums, x, node.weights, self._bits(f"{node.name}.scales"))
             case ops.Reduce():
                 return group_sums(node.name, x, node.fold, node.groups)

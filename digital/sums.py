@@ -7,7 +7,7 @@ import numpy as np
 
 from neurosil.core.errors import UnsupportedError
 from neurosil.core.records import Floats
-from neurosil.digital.formats import Format, round_half_up
+from neurosil.digital.formats import Format, round_half_up, signed_bits
 from neurosil.digital.network import Fold, Sums
 
 # The reference computes in int64, and rounding needs a bit to spare.
@@ -75,6 +75,27 @@ def distance_sums(name: str, x: Source, centres: Floats, metric: Fold) -> Sums:
     codes = scaled.astype(np.int64)
     peak = int((np.maximum(x.high - codes, codes - x.low) ** power).sum(axis=1).max())
     return Sums(name, x.name, metric, power * x.frac_bits, 0, peak, peak, codes, x.frac_bits)
+
+
+def free_affine_sums(name: str, x: Source, weights: Floats, bias: Floats, weight_bits: int) -> Sums:
+    """With bounds for any other weights up to the next power of two, and biases as great as a whole sum may be."""
+    size = float(np.abs(weights).max()) or 1.0
+    held_in = Format.covering(-size, size, weight_bits)
+    frac_bits, products = x.frac_bits + held_in.frac_bits, x.width * x.peak * -held_in.low
+    offsets = round_half_up(np.ldexp(bias, frac_bits))
+    check_width(name, 4 * (products + np.abs(offsets).max()))
+    bias_bits = signed_bits(products - 1, 2 * int(np.abs(offsets).max()))
+    peak = products + (1 << bias_bits - 1)
+    sums = Sums(name, x.name, "affine", frac_bits, -peak, peak, peak, held_in.encode(weights), held_in.frac_bits)
+    return replace(sums, bias=offsets.astype(np.int64), free_weight_bits=weight_bits, free_bias_bits=bias_bits)
+
+
+def with_free_centres(sums: Sums, x: Source) -> Sums:
+    """A distance with bounds for any centres as wide as these, or as the source."""
+    bits = signed_bits(x.low, x.high, sums.weights.min(), sums.weights.max())
+    gap = x.peak + (1 << bits - 1)
+    check_width(sums.name, peak := x.width * gap ** (2 if sums.fold == "squared" else 1))
+    return replace(sums, high=peak, peak=peak, free_weight_bits=bits)
 
 
 def weighted(sums: Sums, x: Source, weights: Floats, bits: int) -> Sums:
