@@ -41,12 +41,19 @@ MAX_TILE_WEIGHTS = 2_000_000
 _LINES = ("linear", "relu")
 
 
-def require_fit(graph: Graph, array: ArrayShape | None) -> None:
+def require_fit(graph: Graph, array: ArrayShape | None, batch: int | None = None) -> None:
     """Refuse, before any search, what the serial engine or this array cannot hold."""
     graph = clocked(graph)
+    for node in graph.nodes:
+        if isinstance(node, ops.Delay) and batch not in (None, 1):
+            raise UnsupportedError(f"Node '{node.name}' carries each sample into the next, so the batch must be 1.")
     with suppress(TooWideError):  # that depends on the real ranges
         quantise(graph, defaultdict(lambda: (-1.0, 1.0)), 2)
-    layers = [node.weights.shape for node in graph.walk() if isinstance(node, ops.Affine)]
+    layers = [
+        (graph.widths[node.name], graph.widths[node.inputs[0]])
+        for node in graph.walk()
+        if isinstance(node, ops.Affine | ops.Distance)
+    ]
     if array:
         stored = (
             sum(-(-outputs // array.columns) * -(-inputs // array.rows) for outputs, inputs in layers)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 from neurosil.core.errors import BudgetError
 from neurosil.core.graph import Graph
@@ -17,19 +18,26 @@ _TASK = "Choosing word lengths"
 
 
 def search_widths(
-    graph: Graph, ranges: Ranges, loss: Callable[[FixedNetwork], float], budget: float, progress: Progress = SILENT
+    graph: Graph,
+    ranges: Ranges,
+    loss: Callable[[FixedNetwork], float],
+    budget: float,
+    progress: Progress = SILENT,
+    *,
+    reloadable: bool = False,
 ) -> tuple[FixedNetwork, dict[str, int]]:
     """Find one length for all words that meets the budget, then shorten the words one by one, longest first.
 
     Rounding errors can cancel by luck on the rows at hand, so the common length must also pass with one bit more.
     """
     losses: dict[int, float] = {}
+    with_widths = partial(quantise, graph, ranges, reloadable=reloadable)
 
     def common_length_passes(bits: int) -> bool:
         if bits not in losses:
             progress.step(_TASK)
             try:
-                losses[bits] = loss(quantise(graph, ranges, bits)[0])
+                losses[bits] = loss(with_widths(bits)[0])
             except TooWideError:
                 losses[bits] = math.inf
         return losses[bits] <= budget
@@ -44,14 +52,17 @@ def search_widths(
             f"with {losses[nearest]:.3g}, safety margin included. Raise --max-loss, or give --bits."
         )
 
-    network, widths = quantise(graph, ranges, bits)
+    network, widths = with_widths(bits)
     untried = [word for word in widths if widths[word] > _FEWEST_BITS]
     total = len(untried)
     while untried:
         progress.step(_TASK, total - len(untried), total)
         word = max(untried, key=widths.__getitem__)
-        shorter = quantise(graph, ranges, bits, {**widths, word: widths[word] - 1})
-        passes = loss(shorter[0]) <= budget
+        try:
+            shorter = with_widths(bits, {**widths, word: widths[word] - 1})
+            passes = loss(shorter[0]) <= budget
+        except TooWideError:  # a coarser dividend is shifted further
+            passes = False
         if passes:
             network, widths = shorter
         if not passes or widths[word] == _FEWEST_BITS:

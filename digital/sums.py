@@ -78,9 +78,9 @@ def distance_sums(name: str, x: Source, centres: Floats, metric: Fold) -> Sums:
 
 
 def free_affine_sums(name: str, x: Source, weights: Floats, bias: Floats, weight_bits: int) -> Sums:
-    """With bounds for any other weights up to the next power of two, and biases as great as a whole sum may be."""
-    size = float(np.abs(weights).max()) or 1.0
-    held_in = Format.covering(-size, size, weight_bits)
+    """With bounds for any other weights at least twice as great, and biases as great as a whole sum may be."""
+    size = 2 * float(np.abs(weights).max()) or 1.0
+    held_in = Format.covering(-size, size, weight_bits, slack_codes=1)
     frac_bits, products = x.frac_bits + held_in.frac_bits, x.width * x.peak * -held_in.low
     offsets = round_half_up(np.ldexp(bias, frac_bits))
     check_width(name, 4 * (products + np.abs(offsets).max()))

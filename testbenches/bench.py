@@ -13,6 +13,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -138,9 +139,10 @@ class Bench:
         yield
         task.cancel()
 
-    async def exchange(self, vectors: Sequence[int]) -> list[list[int]]:
+    async def exchange(self, vectors: Sequence[int], packets: Sequence[Sequence[int]] = ()) -> list[list[int]]:
+        """Send the vectors, or `packets` that hold them among other beats, and collect their answers."""
         with self.watchdog():
-            sender = cocotb.start_soon(self.send([VECTORS["inputs"][v] for v in vectors]))
+            sender = cocotb.start_soon(self.send(packets or [VECTORS["inputs"][v] for v in vectors]))
             outputs = [await self.receive(v) for v in vectors]
             await sender
         self.dut.m_axis_tready.value = 0
@@ -159,16 +161,14 @@ def place(vector: int, index: int | None = None) -> str:
     return which if index is None else f"{which}, {names[index] if names else f'output {index}'}"
 
 
-def compare(vectors: Sequence[int], outputs: Sequence[Sequence[int]], circumstances: str) -> None:
-    wrong = [
-        (v, got)
-        for v, got in zip(vectors, outputs, strict=True)
-        if VECTORS["expected"] and got != VECTORS["expected"][v]
-    ]
+def compare(
+    vectors: Sequence[int], outputs: Sequence[Sequence[int]], circumstances: str, answers: Any = VECTORS["expected"]
+) -> None:
+    wrong = [(v, got) for v, got in zip(vectors, outputs, strict=True) if answers and got != answers[v]]
     if wrong:
         record(wrong=[v for v, _ in wrong])
         vector, got = wrong[0]
-        expected = VECTORS["expected"][vector]
+        expected = answers[vector]
         k = next(k for k in range(len(got)) if got[k] != expected[k])
         fail(f"{place(vector, k)}: the Verilog gives {got[k]} where the reference has {expected[k]} ({circumstances})")
 
@@ -179,10 +179,17 @@ def stress_vectors() -> range:
 
 @cocotb.test(skip=not VECTORS["rows"])
 async def rows_back_to_back(dut: Any) -> None:
-    bench, rows = Bench(dut), range(VECTORS["rows"])
+    """The interval is the time from one group's last word to the next's. Too few rows are sent again."""
+    bench, count, group = Bench(dut), VECTORS["rows"], VECTORS["group"] or VECTORS["batch"]
+    repeats = (VECTORS["group"] or 1) > 1 and VECTORS["expected"] and not VECTORS["skipped_rows"]
+    rows = [k % count for k in range(max(count, 2 * group) if repeats else count)]
     await bench.reset()
     outputs = await bench.exchange(rows)
-    record(outputs=outputs, cycles=bench.received[-1] - bench.sent[0] + 1)
+    beats = accumulate(VECTORS["output_lengths"][row] // VECTORS["output_lanes"] for row in rows)
+    ends = [bench.received[beat - 1] for beat in beats]
+    paced = ends[group - 1 :: group] or [0]
+    record(outputs=outputs[:count], cycles=ends[count - 1] - bench.sent[0] + 1)
+    record(paced_cycles=paced[-1] - paced[0], paced_rows=group * (len(paced) - 1))
     compare(rows, outputs, "back to back")
     await bench.expect_silence()
 
@@ -206,6 +213,8 @@ async def vectors_one_at_a_time(dut: Any) -> None:
     if probed:
         cocotb.start_soon(probe())
     for k, vector in enumerate(VECTORS["singles"]):
+        if vector == VECTORS["rows"] and VECTORS["sequence"]:
+            await bench.reset()
         sums.clear()
         bench.sent, bench.received = [], []
         outputs = await bench.exchange([vector])
@@ -235,12 +244,32 @@ async def extreme_codes(dut: Any, gaps: bool, stalls: bool) -> None:
         f"input gaps {'on' if gaps else 'off'}, output stalls {'on' if stalls else 'off'}",
     )
     await bench.expect_silence()
+    if gaps == stalls:
+        await reload_weights(bench)
+
+
+async def reload_weights(bench: Bench) -> None:
+    """New weights come right between vectors. Those before must not see them, and a reset must not undo them."""
+    answers = VECTORS["expected"]
+    for reload in VECTORS["reloads"]:
+        vectors = stress_vectors()[: len(reload["expected"])]
+        inputs = [VECTORS["inputs"][v] for v in vectors]
+        await bench.reset()
+        outputs = await bench.exchange([*vectors, *vectors], [*inputs, reload["beats"], *inputs])
+        compare(vectors, outputs[: len(vectors)], "just before new weights", answers)
+        answers = dict(zip(vectors, reload["expected"], strict=True))
+        if not VECTORS["sequence"]:
+            compare(vectors, outputs[len(vectors) :], "just after new weights", answers)
+        await bench.reset()
+        compare(vectors, await bench.exchange(vectors), "with new weights, after a reset", answers)
 
 
 @cocotb.test()
 @cocotb.parametrize(moment=["receiving", "computing", "sending"])
 async def reset_in_mid_stream(dut: Any, moment: str) -> None:
     bench, (*_, victim, first, second) = Bench(dut), stress_vectors()
+    if VECTORS["sequence"]:
+        first, second = stress_vectors()[:2]
     await bench.reset()
     await bench.exchange([victim])
     beats, latency = len(bench.sent), bench.received[0] - bench.sent[0]

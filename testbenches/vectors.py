@@ -11,6 +11,13 @@ from neurosil.core.records import Ints, Record
 FEWEST_STRESS_VECTORS = 4
 
 
+class Reload(Record):
+    """Beats that replace a design's weights, and what the first stress vectors must then give."""
+
+    beats: list[int]
+    expected: list[list[int]]
+
+
 class Vectors(Record):
     """Each packet is a flat list of values, `lanes` of them to a beat."""
 
@@ -23,8 +30,12 @@ class Vectors(Record):
     output_names: list[str] = Field(default_factory=list)
     input_lanes: int = Field(default=1, ge=1)
     output_lanes: int = Field(default=1, ge=1)
-    #: Rows come in whole batches of this size when the work is shared out.
+    #: Rows come in whole multiples of this when the work is shared out.
     batch: int = Field(default=1, ge=1)
+    #: The design answers this many rows together; the interval is measured between such groups. By default, `batch`.
+    group: int | None = Field(default=None, ge=1)
+    #: The design remembers. The rows are one sequence from a reset, and the stress vectors another.
+    sequence: bool = False
     #: Rows that came before these, for messages.
     skipped_rows: int = 0
     #: With no beat for this many clocks, the design has stalled.
@@ -37,6 +48,8 @@ class Vectors(Record):
     probe_addresses: list[int] = Field(default_factory=list)
     probe_sums: list[list[int]] = Field(default_factory=list)
     probe_sample_bits: int = 1
+    #: The last of these puts back the weights that the design began with.
+    reloads: list[Reload] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _lists_agree(self) -> Self:
@@ -48,7 +61,16 @@ class Vectors(Record):
     def only_rows(self, start: int, stop: int) -> "Vectors":
         stop = min(stop, self.rows)
         lists = {name: getattr(self, name)[start:stop] for name in ("inputs", "expected", "output_lengths")}
-        return self.model_copy(update={**lists, "rows": stop - start, "skipped_rows": start, "probe_sums": []})
+        return self.model_copy(
+            update={**lists, "rows": stop - start, "skipped_rows": start, "probe_sums": [], "reloads": []}
+        )
+
+    def asking(self, inputs: list[list[int]]) -> "Vectors":
+        """Other rows for the same design, whose outputs are only collected."""
+        lists = {"inputs": inputs, "expected": [], "output_lengths": self.output_lengths[:1] * len(inputs)}
+        return self.model_copy(
+            update={**lists, "rows": len(inputs), "batch": len(inputs) if self.sequence else self.batch}
+        )
 
 
 def stress_codes(low: int, high: int, width: int, count: int) -> Ints:

@@ -96,15 +96,16 @@ def affine(weights, bias=None):
     }
 
 
-def fixed(graph, rows, bits, widths=None, headroom=HEADROOM):
+def fixed(graph, rows, bits, widths=None, headroom=HEADROOM, **options):
     graph = clocked(graph)
-    return quantise(graph, measure_ranges(graph, np.asarray(rows, float), headroom), bits, widths)[0]
+    return quantise(graph, measure_ranges(graph, np.asarray(rows, float), headroom), bits, widths, **options)[0]
 
 
-def in_icarus(network, codes, array=None):
-    """Run the whole bench on the converted Verilog, require that it passes, and return the run."""
-    program = schedule(network, array)
+def in_icarus(network, codes, array=None, batch=None, stress=True):
+    """Run the bench on the converted Verilog, or without `stress` only its rows. It must pass."""
+    program = schedule(network, array, batch)
     vectors = network_vectors(network, program, np.asarray(codes))
+    vectors = vectors if stress else vectors.only_rows(0, vectors.rows)
     run = icarus.simulate([network_rtl(network, program).verilog.encode()], "network", vectors)
     assert run.problems == []
     assert run.outputs == reference.run(network, np.asarray(codes)).packets.tolist()

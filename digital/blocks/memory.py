@@ -36,13 +36,23 @@ def _joined(parts: Sequence[str]) -> str:
     return parts[0] if len(parts) == 1 else "{" + ", ".join(parts) + "}"
 
 
+@dataclass
+class Write:
+    enable: Wire
+    address: Wire
+    data: Wire
+
+
 @block
-def rom(address: Wire, fields: tuple[Wire, ...], *, label: str, rows: Rows, clk: Wire = None) -> Instances:
+def rom(
+    address: Wire, fields: tuple[Wire, ...], *, label: str, rows: Rows, clk: Wire = None, write: Write | None = None
+) -> Instances:
     """The fields take the values of rows[address]: one clock later, or with no `clk` at once.
 
-    Each row comes with a note, which becomes its comment.
+    Each row comes with a note, which becomes its comment. With `write`, the rows are only what it holds at first.
     """
-    address.read = True
+    for port in (address, *(vars(write).values() if write else ())):
+        port.read = True
     for field in fields:
         field.driven = "wire" if clk is None else "reg"
 
@@ -53,17 +63,43 @@ def rom(address: Wire, fields: tuple[Wire, ...], *, label: str, rows: Rows, clk:
             literals = _joined([_literal(value, field) for value, field in zip(values, fields, strict=True)])
             lines.append(f"    {label}[{k}] = {literals};" + (f"  // {note}" if note else ""))
         read = f"assign {word} =" if clk is None else f"always @(posedge {clk}) {word} <="
-        return "\n".join([*lines, "end", f"{read} {label}[{address}];"])
+        lines += ["end", f"{read} {label}[{address}];"]
+        if write:
+            lines.append(f"always @(posedge {clk}) if ({write.enable}) {label}[{write.address}] <= {write.data};")
+        return "\n".join(lines)
 
     text = _Deferred(verilog)  # noqa: F841 - MyHDL finds it by name
     rom.verilog_code = "$text"
 
+    written: dict[int, Sequence[int]] = {}
+
+    def store() -> None:
+        if write and write.enable:
+            written[int(write.address)] = (int(write.data),)
+
     @always(address if clk is None else clk.posedge)
     def read() -> None:
-        for field, value in zip(fields, rows[min(int(address), len(rows) - 1)][0], strict=True):
+        at = min(int(address), len(rows) - 1)
+        for field, value in zip(fields, written.get(at, rows[at][0]), strict=True):
             field.next = value
+        store()
 
     return read
+
+
+@block
+def zeros(wires: tuple[Wire, ...]) -> Instances:
+    """Ties off the outputs of a block that a design leaves out."""
+    for wire in wires:
+        wire.driven = "wire"
+    text = _Deferred(lambda: "\n".join(f"assign {wire} = 0;" for wire in wires))  # noqa: F841 - MyHDL finds it by name
+    zeros.verilog_code = "$text"
+
+    @always(wires[0])
+    def rest() -> None:
+        pass
+
+    return rest
 
 
 @block
@@ -120,46 +156,27 @@ def _bank(
 
 
 @block
-def working_memory(
-    clk: Wire,
-    write: Wire,
-    to: Place,
-    data: Wire,
-    source: Place,
-    word: Wire,
-    row: list[Wire],
-    *,
-    layout: Layout,
-    rows: int,
-    batch: int,
+def banked_ram(
+    clk: Wire, write: Wire, to: Place, data: Wire, source: Place, row: Sequence[Wire], *, rows: int, copies: int
 ) -> Instances:
-    """One clock after `source` is set, `word` is that word and `row` is all the words of its row."""
-    if layout.lanes == batch == 1:
-        return ram(clk, write, to.address, data, source.address, word, depth=rows)
+    """Takes a word at a time. One clock after `source` is set, `row` is all the words of its row."""
+    if len(row) == copies == 1:
+        return ram(clk, write, to.address, data, source.address, row[0], depth=rows)
 
-    lane_bits, lane_mask, depth = layout.lane_bits, (1 << layout.lane_bits) - 1, rows * batch
-    write_at, read_at = counter(depth - 1), counter(depth - 1)
-    write_lane, read_lane = counter(lane_mask), counter(lane_mask)
+    lane_bits, depth = Layout(len(row)).lane_bits, rows * copies
+    lane_mask = (1 << lane_bits) - 1
+    write_at, read_at, write_lane = counter(depth - 1), counter(depth - 1), counter(lane_mask)
 
     @always_comb
     def locate_write() -> None:
-        write_at.next = (to.address >> lane_bits) * batch + to.sample
+        write_at.next = (to.address >> lane_bits) * copies + to.sample
         write_lane.next = to.address & lane_mask
 
     @always_comb
     def locate_read() -> None:
-        read_at.next = (source.address >> lane_bits) * batch + source.sample
+        read_at.next = (source.address >> lane_bits) * copies + source.sample
 
-    if layout.lanes == 1:
-        return locate_write, locate_read, ram(clk, write, write_at, data, read_at, word, depth=depth)
-
-    @always(clk.posedge)
-    def remember_lane() -> None:
-        read_lane.next = source.address & lane_mask
-
-    @always_comb
-    def select() -> None:
-        word.next = row[read_lane]
-
+    if len(row) == 1:
+        return locate_write, locate_read, ram(clk, write, write_at, data, read_at, row[0], depth=depth)
     banks = [_bank(clk, write, write_lane, write_at, data, read_at, q, own=k, depth=depth) for k, q in enumerate(row)]
-    return locate_write, locate_read, remember_lane, select, banks
+    return locate_write, locate_read, banks

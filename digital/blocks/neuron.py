@@ -1,12 +1,14 @@
 """The fixed-point neuron: multiply-accumulate exactly, then round, saturate and activate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from myhdl import always, always_comb, block, intbv
 
+from neurosil.digital.blocks.divider import divider
+from neurosil.digital.blocks.interpolator import interpolator
 from neurosil.digital.blocks.memory import rom
-from neurosil.digital.blocks.signals import Instances, Wire, counter, flag, signed, unsigned
+from neurosil.digital.blocks.signals import Instances, Wire, choose, counter, flag, signed, unsigned
+from neurosil.digital.blocks.stages import Result, Terms
 from neurosil.digital.formats import signed_bits
 from neurosil.digital.program import Combine, NeuronSize, Setting, Term
 
@@ -16,28 +18,9 @@ ADD, SUBTRACT, MIN, MAX = int(Combine.ADD), int(Combine.SUBTRACT), int(Combine.M
 REPLACE, REPLACE_UNLESS_ZERO = int(Combine.REPLACE), int(Combine.REPLACE_UNLESS_ZERO)
 
 
-@dataclass
-class Terms:
-    """One input and its weight per clock. `bias` counts with the first of a sum; `tag` comes back with its result."""
+PAIR, DIVIDE = int(Term.PAIR), int(Combine.DIVIDE)
 
-    valid: Wire
-    first: Wire
-    last: Wire
-    x: Wire
-    weight: Wire
-    bias: Wire
-    tag: Wire
-
-
-@dataclass
-class Result:
-    valid: Wire
-    value: Wire
-    tag: Wire
-
-    @classmethod
-    def of(cls, bits: int, tag: Wire) -> "Result":
-        return cls(flag(), signed(bits), unsigned(len(tag)))
+__all__ = ["Result", "Terms", "accumulator", "finisher", "neuron"]
 
 
 @block
@@ -55,11 +38,18 @@ def neuron(
 ) -> Instances:
     """`exact` is the full-width sum, two clocks after its last term, and `result` follows two clocks later.
 
-    Sums may follow each other with no gap. `setting` must hold still until the last result is out.
+    Weighted distances and segments add the latencies that `program` names. Sums may follow each other with no gap.
+    `setting` must hold still until the last result is out.
     """
+    summing = accumulator(clk, rst, setting, terms, exact, changed, settings=settings, size=size)
+    if not any(s.finish.segments for s in settings):
+        return summing, finisher(clk, rst, setting, exact, result, settings=settings)
+    ends = [end for s in settings if s.finish.segments for end in (s.finish.low, s.finish.high)]
+    clamped = Result.of(max(len(result.value), signed_bits(*ends)), exact.tag)
     return (
-        accumulator(clk, rst, setting, terms, exact, changed, settings=settings, size=size),
-        finisher(clk, rst, setting, exact, result, settings=settings),
+        summing,
+        finisher(clk, rst, setting, exact, clamped, settings=settings),
+        interpolator(clk, rst, setting, clamped, result, settings=settings),
     )
 
 
@@ -75,42 +65,65 @@ def accumulator(
     settings: Sequence[Setting],
     size: NeuronSize,
 ) -> Instances:
-    """Two stages: form the term, then join it to the sum. `changed` marks a REPLACE that altered the state."""
-    form, combine, gives_position = counter(max(Term)), counter(max(Combine)), flag()
-    rows = [((s.term, s.combine, s.position), s.name) for s in settings]
-    modes = rom(setting, (form, combine, gives_position), label="neuron_modes", rows=rows)
+    """Form the term, weigh it if the network has scales, then join it to the sum.
+
+    `changed` marks a REPLACE that altered the state.
+    """
+    form, combine, gives_position, scaled, divides = counter(max(Term)), counter(max(Combine)), flag(), flag(), flag()
+    rows = [((s.term, s.combine, s.position, s.scaled, s.combine == DIVIDE), s.name) for s in settings]
+    formed = terms.following(size.sum_bits)
+    parts = [
+        rom(setting, (form, combine, gives_position, scaled, divides), label="neuron_modes", rows=rows),
+        multiplier(clk, rst, form, terms, formed, settings=settings, size=size),
+    ]
+    if any(s.scaled for s in settings):
+        unweighed, formed = formed, terms.following(size.sum_bits)
+        parts.append(weigher(clk, rst, scaled, terms.scale, unweighed, formed))
+    total = exact
+    if any(s.combine == DIVIDE for s in settings):
+        total, quotient = Result(exact.valid, signed(size.sum_bits), exact.tag), signed(size.sum_bits)
+        parts.append(divider(clk, setting, divides, formed, quotient, settings=settings))
+        parts.append(choose(divides, quotient, total.value, exact.value))
+    return parts, combiner(clk, rst, combine, gives_position, formed, total, changed, settings=settings, size=size)
+
+
+@block
+def multiplier(
+    clk: Wire, rst: Wire, form: Wire, terms: Terms, formed: Terms, *, settings: Sequence[Setting], size: NeuronSize
+) -> Instances:
+    """formed.x is the `Term` that `form` names, one clock later."""
     # Constants, so that synthesis drops what this network never uses.
     has_gaps = any(s.term in (SQUARED_GAP, ABSOLUTE_GAP) for s in settings)
-    has_plain = any(s.term == PLAIN for s in settings)
+    has_plain, has_pairs = (any(s.term == which for s in settings) for which in (PLAIN, PAIR))
     has_products = any(s.term != PLAIN for s in settings)
-    has_subtract = any(s.combine == SUBTRACT for s in settings)
-    has_min, has_max = (any(s.combine == which for s in settings) for which in (MIN, MAX))
-    has_replace = any(s.combine >= REPLACE for s in settings)
-
     operand_bits = size.operand_bits
     gap_bits = max(operand_bits, size.weight_bits) + 1
-    a_top, b_top = (1 << (gap_bits if has_gaps else bits) - 1 for bits in (operand_bits, size.weight_bits))
-    sum_top, position_top = 1 << size.sum_bits - 1, 1 << size.position_bits - 1
-    valid, first, last, tag = flag(), flag(), flag(), unsigned(len(terms.tag))
-    term, bias = signed(size.sum_bits), signed(len(terms.bias))
-    position, best = signed(size.position_bits), signed(size.position_bits)
+    factor_bits = max(size.weight_bits, operand_bits * has_pairs)
+    a_top, b_top = (1 << (gap_bits if has_gaps else bits) - 1 for bits in (operand_bits, factor_bits))
+    previous = signed(operand_bits)
 
     @always(clk.posedge)
     def multiply() -> None:
         a = intbv(0, min=-a_top, max=a_top)
         b = intbv(0, min=-b_top, max=b_top)
-        valid.next = terms.valid and not rst
+        formed.valid.next = terms.valid and not rst
         if terms.valid:
-            first.next = terms.first
-            last.next = terms.last
-            bias.next = terms.bias
-            tag.next = terms.tag
+            formed.first.next = terms.first
+            formed.last.next = terms.last
+            formed.bias.next = terms.bias
+            formed.tag.next = terms.tag
             if not has_products or (has_plain and form == PLAIN):
-                term.next = terms.x
+                formed.x.next = terms.x
             else:
                 a[:] = terms.x[operand_bits:].signed()
                 b[:] = terms.weight
-                if has_gaps and form >= SQUARED_GAP:
+                if has_pairs and form == PAIR:
+                    previous.next = a
+                    if terms.first:
+                        b[:] = 0
+                    else:
+                        b[:] = previous
+                elif has_gaps and form >= SQUARED_GAP:
                     a[:] = a - b
                     if form == SQUARED_GAP:
                         b[:] = a
@@ -118,7 +131,52 @@ def accumulator(
                         b[:] = -1
                     else:
                         b[:] = 1
-                term.next = a * b
+                formed.x.next = a * b
+
+    return multiply
+
+
+@block
+def weigher(clk: Wire, rst: Wire, scaled: Wire, scale: Wire, terms: Terms, weighed: Terms) -> Instances:
+    """If `scaled`, multiplies each term by the `scale` of one clock before. Latency: one clock."""
+    factor = signed(max(2, len(scale)))
+
+    @always(clk.posedge)
+    def weigh() -> None:
+        weighed.valid.next = terms.valid and not rst
+        if scaled:
+            factor.next = scale
+        else:
+            factor.next = 1
+        if terms.valid:
+            weighed.first.next = terms.first
+            weighed.last.next = terms.last
+            weighed.bias.next = terms.bias
+            weighed.tag.next = terms.tag
+            weighed.x.next = terms.x * factor
+
+    return weigh
+
+
+@block
+def combiner(
+    clk: Wire,
+    rst: Wire,
+    combine: Wire,
+    gives_position: Wire,
+    terms: Terms,
+    exact: Result,
+    changed: Wire,
+    *,
+    settings: Sequence[Setting],
+    size: NeuronSize,
+) -> Instances:
+    """Joins each term to those before, in the way that `combine` names. Latency: one clock."""
+    has_subtract, has_min, has_max = (any(s.combine == which for s in settings) for which in (SUBTRACT, MIN, MAX))
+    has_replace = any(s.combine in (REPLACE, REPLACE_UNLESS_ZERO) for s in settings)
+    sum_top, position_top = 1 << size.sum_bits - 1, 1 << size.position_bits - 1
+    position, best = signed(size.position_bits), signed(size.position_bits)
+    valid, first, last, term = terms.valid, terms.first, terms.last, terms.x
 
     @always(clk.posedge)
     def accumulate() -> None:
@@ -128,7 +186,7 @@ def accumulator(
         changed.next = False
         if valid:
             if first:
-                total[:] = bias
+                total[:] = terms.bias
             else:
                 total[:] = exact.value
             leader[:] = best
@@ -136,7 +194,7 @@ def accumulator(
                 total[:] = total + term
             elif has_subtract and combine == SUBTRACT:
                 total[:] = total - term
-            elif has_replace and combine >= REPLACE:
+            elif has_replace and (combine == REPLACE or combine == REPLACE_UNLESS_ZERO):
                 if combine == REPLACE_UNLESS_ZERO and total == 0:
                     total[:] = term
                 changed.next = total != term and not rst
@@ -153,9 +211,9 @@ def accumulator(
                 if last:
                     total[:] = leader
             exact.value.next = total
-            exact.tag.next = tag
+            exact.tag.next = terms.tag
 
-    return modes, multiply, accumulate
+    return accumulate
 
 
 @block
@@ -171,15 +229,18 @@ def finisher(
         finish, drop = s.finish, s.finish.shift + lift
         has_table = finish.table is not None
         start = len(entries) - finish.low if has_table else 0
-        rows.append(((drop, 1 << drop >> 1, finish.low, finish.high, has_table, start, finish.to_even), s.name))
+        fields = drop, 1 << drop >> 1, finish.low, finish.high, has_table, start, finish.to_even, finish.wraps
+        rows.append((fields, s.name))
         if finish.table is not None:
             entries += [((code,), f"{s.name} at {finish.low + k}") for k, code in enumerate(finish.table.tolist())]
-    shifts, halves, lows, highs, _, starts, evens = zip(*(values for values, _ in rows), strict=True)
+    shifts, halves, lows, highs, _, starts, evens, wrapping = zip(*(values for values, _ in rows), strict=True)
     code_bits = signed_bits(*lows, *highs)
     wide_top = 1 << max(len(exact.value) + lift, signed_bits(*halves), code_bits)
     shift, half, low, high = counter(max(shifts)), signed(signed_bits(*halves)), signed(code_bits), signed(code_bits)
     uses_table, origin, to_even, has_even = flag(), signed(signed_bits(*starts)), flag(), any(evens)
-    scaling = rom(setting, (shift, half, low, high, uses_table, origin, to_even), label="neuron_scaling", rows=rows)
+    wraps, has_wraps = flag(), any(wrapping)
+    outputs = shift, half, low, high, uses_table, origin, to_even, wraps
+    scaling = rom(setting, outputs, label="neuron_scaling", rows=rows)
 
     valid, tag, code, held = flag(), unsigned(len(exact.tag)), signed(code_bits), signed(code_bits)
     entries = entries or [((0,), "")]
@@ -198,7 +259,9 @@ def finisher(
                 wide[:] = wide - 1
             wide[:] = wide + half
             wide[:] = wide >> shift
-            if wide < low:
+            if has_wraps and wraps:
+                code.next = wide & high
+            elif wide < low:
                 code.next = low
             elif wide > high:
                 code.next = high

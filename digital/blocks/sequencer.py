@@ -5,16 +5,18 @@ from dataclasses import dataclass
 from myhdl import always, always_comb, block
 
 from neurosil.digital.blocks.memory import rom
-from neurosil.digital.blocks.signals import Instances, Wire, counter, flag, signed, unsigned
-from neurosil.digital.formats import signed_bits
+from neurosil.digital.blocks.signals import Instances, Wire, counter, flag, unsigned
 from neurosil.digital.program import Kind, Program
 
-RUN, DRAIN, STATUS, TILE, FLUSH, WAIT, LOOP, HALT = map(int, Kind)
+RUN, HOLD, RECALL, STATUS, TILE, FLUSH, WAIT, LOOP, HALT = map(int, Kind)
 
 
 @dataclass
 class Issue:
-    """The present instruction, and how far it has got: `step` clocks into it, on sample `sample`."""
+    """The present instruction, and how far it has got: `step` terms or tiles into it, on sample `sample`.
+
+    `beat` counts the clocks of a tile.
+    """
 
     kind: Wire
     setting: Wire
@@ -25,7 +27,9 @@ class Issue:
     last: Wire
     target: Wire
     bias: Wire
+    repeats: Wire
     step: Wire
+    beat: Wire
     sample: Wire
 
     @classmethod
@@ -40,8 +44,10 @@ class Issue:
             first=flag(),
             last=flag(),
             target=counter(max(i.target for i in instructions)),
-            bias=signed(signed_bits(*(i.bias for i in instructions))),
-            step=counter(max(program.batch, *(i.length for i in instructions)) - 1),
+            bias=counter(len(program.biases) - 1),
+            repeats=counter(max(i.repeats for i in instructions)),
+            step=counter(max(i.length for i in instructions) - 1),
+            beat=counter(max(program.batch, program.layout.lanes) - 1),
             sample=counter(program.batch - 1),
         )
 
@@ -50,6 +56,7 @@ class Issue:
 def sequencer(
     clk: Wire,
     running: Wire,
+    waits: Wire,
     last_sample: Wire,
     changed: Wire,
     changed_sample: Wire,
@@ -58,35 +65,42 @@ def sequencer(
     *,
     program: Program,
 ) -> Instances:
-    """Starts over whenever `running` is low. Each output is computed for all samples before the next begins.
+    """Starts over whenever `running` is low, and stands still while `waits` is high.
 
-    A loop repeats while any sample changes, which is harmless to those at rest. `unsettled` has a bit per sample,
-    for the last sweep of the last loop.
+    Each output is computed for all samples before the next begins. A loop repeats while any sample changes, which is
+    harmless to those at rest. `unsettled` has a bit per sample, for the last sweep of the last loop.
     """
     instructions = program.instructions
     pc, next_pc, output_pc = (counter(len(instructions) - 1) for _ in range(3))
     has_loops = any(i.kind == LOOP for i in instructions)
-    sweep = signed(signed_bits(1, *(i.bias for i in instructions if i.kind == LOOP)))
-    moving, ends, next_sample, repeats = unsigned(program.batch), flag(), flag(), flag()
+    has_tiles, last_row = bool(program.columns), program.layout.lanes - 1
+    sweep, moving = counter(max(1, *(i.repeats for i in instructions))), unsigned(program.batch)
+    steps_on, ends, next_sample, repeats = flag(), flag(), flag(), flag()
     rows = [
         (
-            (i.kind, i.setting, i.source, i.weight, i.length - 1, i.first, i.last, i.target, i.bias),
+            (i.kind, i.setting, i.source, i.weight, i.length - 1, i.first, i.last, i.target, i.bias, i.repeats),
             f"{i.kind.name.lower()} {i.note}".strip(),
         )
         for i in instructions
     ]
-    fields = (now.kind, now.setting, now.source, now.weight, now.last_step, now.first, now.last, now.target, now.bias)
+    fields = (now.kind, now.setting, now.source, now.weight, now.last_step, now.first, now.last, now.target)
     # Addressed by the next pc, so that the instruction is there in the clock that it starts.
-    store = rom(next_pc, fields, label="instructions", rows=rows, clk=clk)
+    store = rom(next_pc, (*fields, now.bias, now.repeats), label="instructions", rows=rows, clk=clk)
+
+    @always_comb
+    def find_step() -> None:
+        steps_on.next = not has_tiles or (
+            not waits and (now.kind != TILE or (now.beat >= last_row and now.beat >= last_sample))
+        )
 
     @always_comb
     def find_end() -> None:
-        ends.next = now.step >= now.last_step and (now.kind != TILE or now.step >= last_sample)
+        ends.next = steps_on and now.step == now.last_step
 
     @always_comb
     def find_jumps() -> None:
         next_sample.next = now.last and now.sample != last_sample
-        repeats.next = has_loops and now.kind == LOOP and moving != 0 and sweep != now.bias
+        repeats.next = has_loops and now.kind == LOOP and moving != 0 and sweep != now.repeats
 
     @always_comb
     def choose_next() -> None:
@@ -104,13 +118,18 @@ def sequencer(
     @always(clk.posedge)
     def advance() -> None:
         pc.next = next_pc
+        if not running or steps_on:
+            now.beat.next = 0
+        elif not waits:
+            now.beat.next = now.beat + 1
         if not running:
             now.step.next = 0
             now.sample.next = 0
             sweep.next = 1
             moving.next = 0
         elif not ends:
-            now.step.next = now.step + 1
+            if steps_on:
+                now.step.next = now.step + 1
         else:
             now.step.next = 0
             if now.first:
@@ -129,4 +148,4 @@ def sequencer(
         if has_loops and changed and running:
             moving.next[changed_sample] = 1
 
-    return store, find_end, find_jumps, choose_next, advance
+    return store, find_step, find_end, find_jumps, choose_next, advance

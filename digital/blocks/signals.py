@@ -2,7 +2,7 @@
 
 from typing import Any, TypeAlias
 
-from myhdl import Signal, always, block, modbv
+from myhdl import Signal, always, always_comb, block, modbv
 
 from neurosil.digital.formats import unsigned_bits
 
@@ -30,6 +30,20 @@ def signed(bits: int) -> Wire:
 def byte_aligned(bits: int) -> int:
     """AXI-Stream data is a whole number of bytes."""
     return -(-bits // 8) * 8
+
+
+@block
+def choose(first: Wire, a: Wire, b: Wire, chosen: Wire) -> Instances:
+    """chosen is a if `first`, and else b."""
+
+    @always_comb
+    def select() -> None:
+        if first:
+            chosen.next = a
+        else:
+            chosen.next = b
+
+    return select
 
 
 @block

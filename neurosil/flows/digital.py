@@ -1,23 +1,27 @@
 """From a model to a digital design, and from a design to what Icarus says of it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
+from neurosil.core import ops
 from neurosil.core.errors import HardwareError
 from neurosil.core.evaluate import Answer, answer
 from neurosil.core.graph import Graph
 from neurosil.core.interface import Codebook, Memory, Quantities
 from neurosil.core.model import Model
+from neurosil.core.passes import EULER_STEP
 from neurosil.core.progress import Progress
 from neurosil.core.ranges import Ranges, measure_ranges
-from neurosil.core.records import Floats
+from neurosil.core.records import Floats, Ints
 from neurosil.digital import reference
 from neurosil.digital.network import FixedNetwork, read_packets
+from neurosil.digital.program import Program
 from neurosil.digital.quantise import HEADROOM, clocked, quantise, require_fit
+from neurosil.digital.reloading import WeightMap
 from neurosil.digital.schedule import schedule
 from neurosil.digital.search import search_widths
 from neurosil.files.source import read_bytes
@@ -32,13 +36,15 @@ from neurosil.results import DigitalResult
 from neurosil.testbenches import icarus
 from neurosil.testbenches.vectors import Vectors
 
-MAX_ROWS = 10_000
+MAX_ROWS, WEIGHT_MAP = 10_000, "weights.json"
 _REAL_ROWS, _MADE_UP_ROWS = 1000, 4000
 # At most this part of the way to another row; then noise of this many standard deviations.
 _BLEND, _JITTER = 0.4, 0.3
 # The search sees other rows than the test does, so it spends only a part of the budget.
 _DECISION_MARGIN, _NUMERIC_MARGIN = 3.0, 1.4
 _SCORE_PERCENT_PER_POINT = 3.0
+# Euler steps may take this part of the budget, judged on so many rows.
+_EULER_SHARE, _EULER_ROWS, _MOST_EULER_STEPS = 0.25, 200, 65_535
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,8 @@ class DigitalDesign:
     #: The text of each of the manifest's sources.
     sources: list[bytes]
     vectors: Vectors
+    #: Files that no simulation needs.
+    extras: dict[str, bytes] = field(default_factory=dict)
 
     @classmethod
     def of(cls, rtl: Rtl, vectors: Vectors) -> Self:
@@ -67,11 +75,13 @@ class DigitalDesign:
             **dict(zip(self.manifest.sources, self.sources, strict=True)),
             "vectors.json": to_json(self.vectors, indent=None),
             "bench.py": icarus.bench_source(),
+            **self.extras,
         }
 
     def simulate(self, progress: Progress) -> tuple[DigitalResult, icarus.RtlRun]:
         run, rows = icarus.simulate(self.sources, self.manifest.top, self.vectors, progress), self.vectors.rows
         latencies = [received[-1] + 1 for vector, (_, received) in run.singles.items() if vector < rows]
+        interval = run.paced_cycles / run.paced_rows if run.paced_rows else run.cycles / max(rows, 1)
         result = DigitalResult(
             engine=self.manifest.engine,
             vectors=rows,
@@ -80,7 +90,7 @@ class DigitalDesign:
             mismatches=rows if run.outputs is None else sum(vector < rows for vector in run.wrong),
             problems=run.problems,
             latency_cycles=max(latencies, default=None),
-            interval_cycles=math.ceil(run.cycles / rows) if run.outputs else None,
+            interval_cycles=math.ceil(interval) if run.outputs else None,
         )
         return result, run
 
@@ -91,14 +101,9 @@ class DigitalDesign:
         held_in = self.manifest.input.format
         if clipped := held_in.overflowing_rows(rows).sum():
             progress.note(f"{clipped} row(s) have an input beyond the design's range, which saturates.")
-        lengths = self.vectors.output_lengths[:1] * len(rows)
-        changes = {
-            "inputs": held_in.encode(rows).tolist(),
-            "rows": len(rows),
-            "expected": [],
-            "output_lengths": lengths,
-        }
-        run = icarus.simulate(self.sources, self.manifest.top, self.vectors.model_copy(update=changes), progress)
+        run = icarus.simulate(
+            self.sources, self.manifest.top, self.vectors.asking(held_in.encode(rows).tolist()), progress
+        )
         if run.problems or run.outputs is None:
             raise HardwareError(f"The design gave no answer: {run.problems[0]}.")
         return self.decode(run.outputs)
@@ -112,11 +117,23 @@ class Quantised:
     ranges: Ranges
     network: FixedNetwork
     widths: dict[str, int]
+    euler_step: float = EULER_STEP
 
     def design(self, model: Model, test: Part, options: DigitalOptions) -> DigitalDesign:
-        program = schedule(self.network, options.shape)
-        vectors = network_vectors(self.network, program, reference.encode_rows(self.network, test.inputs))
-        return DigitalDesign.of(network_rtl(self.network, program, model.interface, model.fingerprint), vectors)
+        """The one place where an engine is chosen."""
+        codes = reference.encode_rows(self.network, test.inputs)
+        return self._programmed(
+            model, codes, schedule(self.network, options.shape, 1 if options.neurons else options.batch)
+        )
+
+    def _programmed(self, model: Model, codes: Ints, program: Program) -> DigitalDesign:
+        """The serial or the systolic engine."""
+        rtl = network_rtl(self.network, program, model.interface, model.fingerprint)
+        design = DigitalDesign.of(rtl, network_vectors(self.network, program, codes))
+        if not program.reloadable:
+            return design
+        weights = WeightMap.of(self.graph, self.network, program, self.euler_step)
+        return replace(design, extras={WEIGHT_MAP: to_json(weights, indent=None)})
 
     def saturated_rows(self, rows: Floats) -> dict[str, int]:
         flags = reference.run(self.network, reference.encode_rows(self.network, rows)).saturated
@@ -140,28 +157,65 @@ def made_up_rows(dataset: Dataset, count: int) -> Floats:
     return np.where(two_valued, np.where(rng.random(base.shape) < share, other, base), np.clip(moved, low, high))
 
 
-def choose_formats(model: Model, dataset: Dataset, options: DigitalOptions, progress: Progress) -> Quantised:
-    require_fit(model.graph, options.shape)
-    graph, interface = clocked(model.graph), model.interface
-    validation = dataset.validation.at_most(_REAL_ROWS).inputs
-    if isinstance(interface, Memory):
-        rows = np.vstack([validation, dataset.train.inputs])
+def _is_sequence(model: Model) -> bool:
+    return any(isinstance(node, ops.Delay) for node in model.graph.nodes)
+
+
+def some_rows(model: Model, part: Part, count: int) -> Part:
+    """At most `count` rows. Those of a sequence must follow each other, from its start."""
+    return part.take(np.arange(min(count, len(part)))) if _is_sequence(model) else part.at_most(count)
+
+
+def _search_rows(model: Model, dataset: Dataset) -> tuple[Floats, int]:
+    """The rows to choose formats on, and how many of the first are validation rows."""
+    validation = some_rows(model, dataset.validation, _REAL_ROWS).inputs
+    if isinstance(model.interface, Memory):
+        others = [dataset.train.inputs]
+    elif _is_sequence(model):  # made-up rows would follow no course in time
+        others = [some_rows(model, dataset.train, _REAL_ROWS + _MADE_UP_ROWS).inputs]
     else:
-        rows = np.vstack([validation, dataset.train.at_most(_REAL_ROWS).inputs, made_up_rows(dataset, _MADE_UP_ROWS)])
+        others = [dataset.train.at_most(_REAL_ROWS).inputs, made_up_rows(dataset, _MADE_UP_ROWS)]
+    return np.vstack([validation, *others]), len(validation)
+
+
+def euler_step(graph: Graph, rows: Floats, error_percent: float) -> float:
+    """The longest step that follows the continuous loops within an error, or else the one that comes nearest."""
+    duration = max((node.duration for node in graph.nodes if isinstance(node, ops.Relax)), default=0.0)
+    if not duration:
+        return EULER_STEP
+    exact, step, errors = answer(graph, rows).values, EULER_STEP, dict[float, float]()
+    while duration / step <= _MOST_EULER_STEPS:
+        with np.errstate(all="ignore"):  # too long a step diverges
+            errors[step] = np.nan_to_num(relative_error(answer(clocked(graph, step), rows).values, exact), nan=np.inf)
+        if errors[step] <= error_percent:
+            break
+        step /= 2
+    return min(errors, key=errors.__getitem__)
+
+
+def choose_formats(model: Model, dataset: Dataset, options: DigitalOptions, progress: Progress) -> Quantised:
+    require_fit(model.graph, options.shape, options.batch)
+    interface, reloadable = model.interface, options.reloadable
+    rows, validation_rows = _search_rows(model, dataset)
+    # A memory's probes may lie on the divide between two patterns, where no step is short enough. Clocking it is a
+    # change of its own, which no word length undoes. The report shows both.
+    is_memory, allowed = isinstance(interface, Memory), _EULER_SHARE * (options.budget or 1.0)
+    step = EULER_STEP if is_memory else euler_step(model.graph, rows[:_EULER_ROWS], allowed)
+    graph = clocked(model.graph, step)
     ranges = measure_ranges(graph, np.vstack([rows, dataset.calibration]), HEADROOM)
     if options.bits:
-        return Quantised(graph, ranges, *quantise(graph, ranges, options.bits))
+        return Quantised(graph, ranges, *quantise(graph, ranges, options.bits, reloadable=reloadable), step)
 
-    # Clocking a continuous network is a change of its own, which no word length undoes. The report shows both.
-    exact, head = answer(graph, rows), slice(len(validation))
+    exact, head = answer(graph if is_memory else model.graph, rows), slice(validation_rows)
     margin = _NUMERIC_MARGIN if isinstance(interface, Quantities | Codebook) else _DECISION_MARGIN
 
     def loss(network: FixedNetwork) -> float:
         fixed = reference.fixed_answer(network, rows)
-        on_validation = departure(interface, fixed.take(head), exact.take(head)) if len(validation) > 1 else 0.0
+        on_validation = departure(interface, fixed.take(head), exact.take(head)) if validation_rows > 1 else 0.0
         # Few rows change their class, so that count is noisy. The error of the scores is not, but it is never zero.
         of_scores = relative_error(fixed.values, exact.values) if fixed.winner is not None and options.budget else 0.0
         return max(margin * departure(interface, fixed, exact), on_validation, of_scores / _SCORE_PERCENT_PER_POINT)
 
     assert options.budget is not None
-    return Quantised(graph, ranges, *search_widths(graph, ranges, loss, options.budget, progress))
+    network, widths = search_widths(graph, ranges, loss, options.budget, progress, reloadable=reloadable)
+    return Quantised(graph, ranges, network, widths, step)

@@ -7,12 +7,14 @@ from neurosil.digital import reference
 from neurosil.digital.formats import unsigned_bits
 from neurosil.digital.network import FixedNetwork
 from neurosil.digital.program import Program
+from neurosil.digital.reloading import reload_beats, with_extreme_weights
+from neurosil.digital.schedule import schedule
 from neurosil.digital.standalone import ArrayBlock, NeuronBlock
-from neurosil.testbenches.vectors import FEWEST_STRESS_VECTORS, Vectors, stress_codes
+from neurosil.testbenches.vectors import FEWEST_STRESS_VECTORS, Reload, Vectors, stress_codes
 
 # Stress vectors pass four times, so a slow design gets few. The most is two batches and a part of a third.
 _STRESS_EFFORT, _MOST_STRESS_VECTORS = 50_000, 40
-_SINGLE_ROWS = 3
+_SINGLE_ROWS, _SINGLE_STRESS, _RELOADED_STRESS = 3, 12, 3
 # What Icarus spends on a clock of one array cell, and cocotb on one beat, in clocks of the serial engine.
 _CELL_EFFORT, _BEAT_EFFORT = 0.05, 10
 
@@ -20,15 +22,16 @@ _CELL_EFFORT, _BEAT_EFFORT = 0.05, 10
 def network_vectors(network: FixedNetwork, program: Program, codes: Ints) -> Vectors:
     """The rows of input `codes`, then stress vectors."""
     run = reference.run(network, codes)
-    clocks = program.cycles(program.batch, int(np.ceil(run.sweeps.mean()))) / program.batch
+    clocks = program.interval(int(np.ceil(run.sweeps.mean()))) / program.batch
     cells = program.array.rows * program.array.columns if program.array else 0
     effort = int(clocks * (1 + _CELL_EFFORT * cells) + _BEAT_EFFORT * (network.input_width + run.packets.shape[1]))
     count = int(np.clip(_STRESS_EFFORT // effort, FEWEST_STRESS_VECTORS, _MOST_STRESS_VECTORS))
     stress = stress_codes(network.input_format.low, network.input_format.high, network.input_width, count)
     inputs = np.vstack([codes, stress])
     expected = np.vstack([run.packets, reference.run(network, stress).packets])
-    singles = [*range(min(_SINGLE_ROWS, len(codes))), *range(len(codes), len(codes) + min(count, 12))]
-    sums = reference.Execution(network, inputs[singles]).first_sums
+    singles = [*range(min(_SINGLE_ROWS, len(codes))), *range(len(codes), len(codes) + min(count, _SINGLE_STRESS))]
+    # With delays, these are the beginnings of two sequences.
+    alone = [reference.Execution(network, part) for part in (codes[:_SINGLE_ROWS], stress[:_SINGLE_STRESS])]
     layers = list(network.layers())
     return Vectors(
         inputs=inputs.tolist(),
@@ -36,14 +39,23 @@ def network_vectors(network: FixedNetwork, program: Program, codes: Ints) -> Vec
         expected=expected.tolist(),
         output_lengths=[expected.shape[1]] * len(inputs),
         output_names=network.output_names,
-        batch=program.batch,
+        batch=len(codes) if network.delays else 2 * program.batch,
+        group=program.batch,
+        sequence=bool(network.delays),
         stall_cycles=program.cycles(program.batch) + 100,
         effort=effort,
         singles=singles,
         probe_names=[f"{layer.sums.name}[{j}]" for layer in layers for j in range(layer.sums.width)],
         probe_addresses=[address for layer in layers for address in program.addresses[layer.name].tolist()],
-        probe_sums=np.hstack([sums[layer.name] for layer in layers]).tolist(),
+        probe_sums=np.vstack([np.hstack([part.first_sums[layer.name] for layer in layers]) for part in alone]).tolist(),
         probe_sample_bits=unsigned_bits(program.batch - 1),
+        reloads=[
+            Reload(
+                beats=reload_beats(schedule(other, program.array, program.batch)),
+                expected=reference.run(other, stress[:_RELOADED_STRESS]).packets.tolist(),
+            )
+            for other in ((with_extreme_weights(network), network) if network.reloadable else ())
+        ],
     )
 
 

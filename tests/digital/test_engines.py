@@ -29,7 +29,8 @@ def test_a_saturating_product_is_numpys_on_every_engine_in_the_scheduled_clocks(
     run, program = in_icarus(network, x, array), schedule(network, array)
     np.testing.assert_array_equal(run.outputs, expected)
     assert run.singles[0][1][-1] + 1 == program.cycles()
-    assert run.cycles == 32 // program.batch * program.cycles(program.batch)
+    assert run.paced_cycles * program.batch == run.paced_rows * program.interval()
+    assert run.cycles == program.cycles(program.batch) + run.paced_cycles
 
 
 def test_a_layer_saturates_in_the_verilog():

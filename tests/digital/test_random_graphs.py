@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from neurosil.core.evaluate import answer
 from neurosil.core.ranges import measure_ranges
 from neurosil.digital import reference
+from neurosil.digital.network import Loop
 from neurosil.digital.program import ArrayShape
 from neurosil.digital.quantise import clocked, quantise
+from neurosil.digital.schedule import schedule
 from neurosil.digital.sums import TooWideError
 from neurosil.testbenches.vectors import stress_codes
 
@@ -23,8 +25,8 @@ def with_random_formats(graph, rows, seed):
     ranges = measure_ranges(graph, rows, headroom=rng.choice([0.3, 1.5]))  # the first makes much saturate
     longest = rng.choice([3, 9, 24])
     try:
-        words = quantise(graph, ranges, 2)[1]
-        return quantise(graph, ranges, 2, {word: int(rng.integers(1, longest + 1)) for word in words})[0]
+        widths = {word: int(rng.integers(1, longest + 1)) for word in quantise(graph, ranges, 2)[1]}
+        return quantise(graph, ranges, 2, widths, reloadable=seed % 4 == 1)[0]
     except TooWideError:
         assume(False)
 
@@ -35,7 +37,12 @@ def with_random_formats(graph, rows, seed):
 def test_random_graphs_and_formats_give_the_same_bits_in_icarus(case, seed, array):
     graph, rows = case
     network = with_random_formats(graph, rows, seed)
-    in_icarus(network, reference.encode_rows(network, rows), array)
+    batch = [None, None, 1, 3, None][seed % 5] if not network.delays else None
+    codes, program = reference.encode_rows(network, rows), schedule(network, array, batch)
+    run = in_icarus(network, codes, array, batch)
+    if not any(isinstance(step, Loop) for step in network.steps):
+        assert run.singles[0][1][-1] + 1 == program.cycles()
+        assert run.paced_cycles * program.batch == run.paced_rows * program.interval() > 0
 
 
 @settings(max_examples=200)

@@ -49,7 +49,7 @@ def edited(design, pattern, replacement):
         (r"assign m_axis_tvalid = .*", "assign m_axis_tvalid = 0;", "the design stalled"),
         (r"assign m_axis_tlast = .*", "assign m_axis_tlast = 0;", "m_axis_tlast is 0"),
         (r" && m_axis_tready\)", ")", "stalled|fell before|changed while"),
-        (r"(moves = .*) && s_axis_tvalid\)", r"\1)", "input gaps on|first sum|stalled|more words"),
+        (r"(takes = \()s_axis_tvalid && ", r"\1", "input gaps on|first sum|stalled|more words"),
         # A reset that works only at power-on.
         (
             r"input rst;",
