@@ -126,6 +126,11 @@ class _Frame:
         return next((count for count in range(most) if not is_footnote(-1 - count)), most)
 
 
+def _names_rows(cells: list[str]) -> bool:
+    """R and pandas write such a column with no cell at all in the header."""
+    return len(set(cells)) == len(cells) and (all(map(str.isdecimal, cells)) or not any(map(is_number, cells)))
+
+
 def tabulate(source: Source, rows: Iterator[Row], progress: Progress) -> Table:
     """Only the first and the last rows are held as they are. Those between pass into the columns, block by block."""
     top = list(islice(rows, _SAMPLE_ROWS + 2 * _MOST_REMARKS))
@@ -135,6 +140,8 @@ def tabulate(source: Source, rows: Iterator[Row], progress: Progress) -> Table:
     require_table_size(source, len(top), frame.usual)
     start = frame.titles(top)
     skipped, held = top[:start], top[start:]
+    if len(held) > 2 and len(held[0].cells) == frame.usual - 1 and _names_rows([row.cells[0] for row in held[1:-1]]):
+        held[0].cells.insert(0, "")
     first = (held[0].cells + [""] * frame.usual)[: frame.usual]
     named = _is_header(first[: frame.width], held[1 : _SAMPLE_ROWS + 1])
     if named and len(held) > 2 and _is_units(held[1].cells[: frame.width], held[2:]):
