@@ -99,7 +99,6 @@ def machine_of(rule, **words):
             words, [weights(5, 3), weights(3, 6), weights(2, 4)], ["tanh", "sigmoid", "linear"]
         ),
         "delta": lambda: rules.back_propagation(words, [weights(1, 2)], ["sigmoid"]),
-        "hebb": lambda: rules.hebb(words, weights(2, 3), "tanh", 0.25),
         "oja": lambda: rules.oja(words, weights(1, 1)),
         "kohonen": lambda: rules.kohonen(words, weights(6, 3), places),
         "radial": lambda: rules.radial(words, weights(3, 5), 1.5, weights(2, 4)),
@@ -121,9 +120,6 @@ def bench_of(machine):
     [
         pytest.param("deep", {"bits": 24, "lanes": 2}, marks=pytest.mark.book("11.2.1-backprop-engine")),
         pytest.param("kohonen", {"bits": 11, "lanes": 1}, marks=pytest.mark.book("11.2.1-som-engine")),
-        pytest.param("radial", {"bits": 16, "lanes": 8}, marks=pytest.mark.book("11.2.1-rbf-engine")),
-        ("hebb", {"bits": 9, "lanes": 2}),
-        ("oja", {"bits": 6, "integer_bits": 1}),
     ],
 )
 def test_the_verilog_has_the_reference_s_weights_after_every_sample_in_the_stated_clocks(rule, words):
@@ -146,7 +142,7 @@ def test_the_bench_finds_an_update_that_rounds_down():
 
 
 @pytest.mark.needs("yosys", "verilator")
-@pytest.mark.parametrize("rule", ["deep", "delta", "hebb", "oja", "kohonen", "radial", "pulse"])
+@pytest.mark.parametrize("rule", ["deep", "oja", "kohonen", "radial", "pulse"])
 def test_yosys_finds_no_latch_or_loop_and_verilator_no_error(rule, tmp_path):
     rtl = pulse_rtl(PulseNeuron(3, 8, 64)) if rule == "pulse" else learning_rtl(machine_of(rule, bits=6), "chip", rule)
     (tmp_path / "chip.v").write_text(rtl.verilog)

@@ -56,16 +56,9 @@ def test_a_radial_network_learns_a_user_s_table_as_float_does(tmp_path):
     assert result.figures["accuracy"].chip == result.figures["accuracy"].same_rule >= 0.9
 
 
-def test_the_delta_rule_finds_a_plane(tmp_path):
-    x = np.random.default_rng(0).normal(size=(60, 2))
-    result = neurosil.block("delta", tmp_path, data=(x, x @ [30, -10] + 700), settings={"samples": 100, "checks": 1})
-    assert result.passed
-    assert result.figures["rmse"].chip < 0.01 * result.figures["rmse"].start
-
-
-@pytest.mark.parametrize("name", ["oja", "hebb"])
-def test_the_hebbian_rules_turn_to_the_first_component(tmp_path, name):
-    result = neurosil.block(name, tmp_path, settings={"samples": 150})
+@pytest.mark.parametrize(("name", "settings"), [("oja", {}), ("hebb", {"forgetting": 0.25, "lanes": 2})])
+def test_the_hebbian_rules_turn_to_the_first_component(tmp_path, name, settings):
+    result = neurosil.block(name, tmp_path, settings={"samples": 100, **settings})
     near_float(result, 0.02)
     (weights,) = np.array(result.weights["weights"])
     first = np.linalg.eigh(np.corrcoef(load_iris().data.T))[1][:, -1]

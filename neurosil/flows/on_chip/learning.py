@@ -90,8 +90,9 @@ def learning_block(
     packets = _packets(machine, lesson, samples, marks)
     vectors, saturated = machine_vectors(machine, packets)
     test = lesson.data.test.inputs
-    if clipped := sum(int(machine.values.overflowing_rows(rows).sum()) for rows in (samples["inputs"], test)):
-        saturated["inputs"] = clipped
+    for key, rows in {**samples, "inputs": np.vstack([samples["inputs"], test])}.items():
+        if clipped := int(machine.values.overflowing_rows(rows).sum()):
+            saturated[key] = clipped
     design = DigitalDesign.of(learning_rtl(machine, name, title, lesson.interface), vectors)
     digital, run = design.simulate(progress)
 
