@@ -53,9 +53,7 @@ class Words(Record):
 def require_size(shapes: Sequence[tuple[int, int]]) -> None:
     """`shapes` are the neurons and the inputs of each layer."""
     if (widest := max(map(max, shapes))) > MAX_WIDTH:
-        raise InputError(
-            f"A layer would have {widest:,} neurons, or weights a neuron; the limit is {MAX_WIDTH:,}."
-        )
+        raise InputError(f"A layer would have {widest:,} neurons, or weights a neuron; the limit is {MAX_WIDTH:,}.")
     if (count := sum(neurons * inputs for neurons, inputs in shapes)) > MAX_WEIGHTS:
         raise InputError(f"The block would have {count:,} weights; the limit is {MAX_WEIGHTS:,}.")
 
