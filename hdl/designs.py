@@ -28,7 +28,7 @@ class Rtl:
     verilog: str
 
 
-def _convert(manifest: DigitalManifest, timing: str, block: Callable[..., Any], **parameters: Any) -> Rtl:
+def convert(manifest: DigitalManifest, timing: str, block: Callable[..., Any], **parameters: Any) -> Rtl:
     header = [*manifest.describe(), "", timing]
     widths = manifest.input.tdata_bits, manifest.output.tdata_bits
     return Rtl(manifest, to_verilog(manifest.top, header, block, *widths, **parameters))
@@ -88,7 +88,7 @@ def network_rtl(
     )
     fewest, most = program.cycles(sweeps=1), program.cycles()
     timing = f"{most}" if fewest == most else f"{fewest} (one sweep) to {most}"
-    return _convert(
+    return convert(
         manifest, f"Latency of one sample, first beat in to last beat out: {timing} clocks.", engine, program=program
     )
 
@@ -115,7 +115,7 @@ def neuron_rtl(neuron: NeuronBlock) -> Rtl:
         ),
     )
     timing = "Takes one term per clock. The result is offered 5 clocks after the last."
-    return _convert(manifest, timing, neuron_stream, setting=neuron.setting, size=neuron.size, bias=neuron.bias_code)
+    return convert(manifest, timing, neuron_stream, setting=neuron.setting, size=neuron.size, bias=neuron.bias_code)
 
 
 def array_rtl(array: ArrayBlock) -> Rtl:
@@ -143,4 +143,4 @@ def array_rtl(array: ArrayBlock) -> Rtl:
         ),
     )
     timing = f"Takes one beat per clock. A vector's sums are offered {shape.latency} clocks after it."
-    return _convert(manifest, timing, array_stream, shape=shape, bits=array.bits, sum_bits=array.sums.bits)
+    return convert(manifest, timing, array_stream, shape=shape, bits=array.bits, sum_bits=array.sums.bits)

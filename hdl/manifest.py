@@ -52,6 +52,9 @@ class DigitalManifest(Record):
     model: str | None = None
     interface: Interface | None = None
     layers: tuple[LayerFormats, ...] = ()
+    connections: int | None = None
+    #: Of a design that learns: the weights that a sample rewrites, over the clocks that it takes.
+    updates_per_clock: float | None = None
 
     def describe(self) -> list[str]:
         """The ports in words, for the top of the Verilog."""

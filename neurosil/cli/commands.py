@@ -13,7 +13,7 @@ import typer
 from typer import Argument, Option
 
 import neurosil
-from neurosil.cli import printing
+from neurosil.cli import blocks, printing
 from neurosil.cli.terminal import working
 from neurosil.core.errors import InputError, ToolError
 
@@ -235,14 +235,26 @@ def export(
 
 @app.command()
 def block(
-    name: Annotated[str, Argument(metavar="NAME", help="neuron, systolic or sc-integrator.")],
+    name: Annotated[
+        str,
+        Argument(
+            metavar="NAME", help="neuron, systolic, sc-integrator, pulse, backprop, delta, hebb, oja, kohonen or rbf."
+        ),
+    ],
     out: Folder,
+    data: Annotated[Path | None, Option(metavar="FILE", help="A table to learn from. Default: an example.")] = None,
+    target: Target = None,
+    ignore: Ignore = None,
+    task: Task = None,
+    test: Test = None,
+    missing: Missing = None,
+    seed: Seed = None,
     settings: Settings = None,
     as_json: Json = False,
 ) -> None:
     """Write one block with its bench, and run the bench."""
     result = _call(neurosil.block, locals())
-    _finish(result, as_json, printing.checked, passed=result.passed)
+    _finish(result, as_json, blocks.block, passed=result.passed)
 
 
 @app.command()

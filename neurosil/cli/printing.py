@@ -22,7 +22,7 @@ if TYPE_CHECKING:  # they bring NumPy and pydantic, which --help does without
 _MOST_RULE_LINES = 200
 
 
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     for title in header:
         table.add_column(title, overflow="fold")
@@ -33,7 +33,7 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 def comparison(result: Comparison, folder: Path) -> None:
     print(f"\n{result.network}, {result.rows.test} {wording.unit(result.metric)}\n")
-    _table(["", "float", *result.backends], wording.side_by_side(result))
+    table(["", "float", *result.backends], wording.side_by_side(result))
     print("", *map(printable, wording.verdict(result)), f"Report: {folder / 'report.html'}", sep="\n")
 
 
@@ -106,17 +106,17 @@ def predictions(result: Predictions) -> None:
 
 def book(result: Reproduction | Mapping[str, str]) -> None:
     if isinstance(result, Mapping):
-        _table(["id", "experiment"], list(result.items()))
+        table(["id", "experiment"], list(result.items()))
         return
     print(f"{result.id}: {result.title}\n{printable(result.setup)}\n")
     rows = [[claim.what, claim.book, claim.ours, "yes" if claim.reproduced else "NO"] for claim in result.claims]
-    _table(["claim", "the book", "ours", "reproduced"], rows)
+    table(["claim", "the book", "ours", "reproduced"], rows)
     if result.figure:
         print(f"\nFigure: {result.figure}")
 
 
 def tools(found: Mapping[str, Tool]) -> None:
-    _table(
+    table(
         ["tool", "status", ""],
         [[name, "found" if tool.found else "MISSING", tool.detail] for name, tool in found.items()],
     )

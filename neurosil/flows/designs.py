@@ -15,6 +15,7 @@ from neurosil.files.output import check_folder, write_folder
 from neurosil.files.source import as_source
 from neurosil.flows.analog import AnalogDesign, design_analog
 from neurosil.flows.binding import ColumnOptions
+from neurosil.flows.blocks import TABLE_BLOCKS, table_block, table_block_named
 from neurosil.flows.dataset import Dataset, Part
 from neurosil.flows.digital import MAX_ROWS, DigitalDesign, choose_formats
 from neurosil.flows.folders import MANIFEST, find_designs
@@ -25,7 +26,7 @@ from neurosil.flows.stimuli import array_vectors, neuron_vectors
 from neurosil.hdl.designs import array_rtl, neuron_rtl
 from neurosil.results import Checked, Generated
 
-BLOCKS = ("neuron", "systolic", "sc-integrator")
+BLOCKS = ("neuron", "systolic", "sc-integrator", *TABLE_BLOCKS)
 
 
 def _prepare(
@@ -87,12 +88,29 @@ def spice(model: Any, out: File, *, data: Any = None, progress: Progress = SILEN
     )
 
 
-def block(name: str, out: File, *, settings: Mapping[str, Any] | None = None, progress: Progress = SILENT) -> Checked:
-    """Write one block (neuron, systolic or sc-integrator) with its bench to the folder `out`, and run the bench."""
+def block(
+    name: str,
+    out: File,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    data: Any = None,
+    progress: Progress = SILENT,
+    **options: Any,
+) -> Checked:
+    """Write one of the `BLOCKS` with its bench to the folder `out`, and run the bench.
+
+    The learning blocks and pulse run on `data`, or on an example. Options: target, ignore, task, test, seed, missing.
+    """
     check_folder(Path(out), {MANIFEST: None})
     given = settings or {}
     design: DigitalDesign | AnalogDesign
-    match "-".join(name.lower().replace("_", " ").split()):
+    match spelled := "-".join(name.lower().replace("_", " ").split()):
+        case _ if found := table_block_named(spelled):
+            files, compared = table_block(found, given, data, options, progress)
+            write_folder(Path(out), files, progress)
+            return compared
+        case _ if data is not None or options:
+            raise InputError(f"Only these blocks take data and its options: {', '.join(TABLE_BLOCKS)}.")
         case "neuron":
             neuron = checked(NeuronBlock, given)
             design = DigitalDesign.of(neuron_rtl(neuron), neuron_vectors(neuron))

@@ -72,7 +72,7 @@ def _open(
     design, *others = read_designs(Path(model))
     if others:
         raise InputError(f"{model} holds two designs. Name one: {Path(model, 'digital')} or {Path(model, 'analog')}.")
-    if design.manifest.interface is None:
+    if design.manifest.model is None or design.manifest.interface is None:
         raise InputError(f"{model} holds a block, which has no columns to predict from.")
     return design.manifest.interface, rows_to_answer(data, options, progress), lambda x: design.predict(x, progress)
 
