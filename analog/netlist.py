@@ -6,7 +6,9 @@ So every value and name is checked here.
 
 import math
 import re
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Literal
 
 from PySpice.Spice.Netlist import Circuit, SubCircuit
 
@@ -36,6 +38,15 @@ def _nodes(*names: str) -> tuple[str, ...]:
     return names
 
 
+def _corners(times_s: Floats, values: Floats) -> str:
+    points = [f"{number(t)} {number(v)}" for t, v in zip(times_s, values, strict=True)]
+    return "PWL(" + "\n+ ".join(" ".join(points[k : k + 4]) for k in range(0, len(points), 4)) + ")"
+
+
+def _assignments(values: Mapping[str, float]) -> str:
+    return " ".join(f"{name}={number(value)}" for name, value in zip(_nodes(*values), values.values(), strict=True))
+
+
 class Netlist:
     """A circuit or, given pins, a subcircuit."""
 
@@ -43,6 +54,7 @@ class Netlist:
         self.name, self.note = name, note
         self._parts = SubCircuit(name, *_nodes(*pins)) if pins else Circuit("")
         self._cells: dict[str, Netlist] = {}
+        self._cards: dict[str, str] = {}
 
     def resistor(self, name: str, a: str, b: str, ohm: float) -> None:
         self._parts.R(name, *_nodes(a, b), _positive(f"R{name}", ohm))
@@ -56,15 +68,29 @@ class Netlist:
     def current(self, name: str, into: str, ampere: float) -> None:
         self._parts.I(name, GROUND, *_nodes(into), number(ampere))
 
-    def pulse(self, node: str, *, delay_s: float, edge_s: float, high_s: float, period_s: float) -> None:
-        """A control signal of 0 and 1 V."""
-        times = " ".join(map(number, (delay_s, edge_s, edge_s, high_s, period_s)))
-        self._parts.V(node, *_nodes(node), GROUND, f"PULSE(0 1 {times})")
+    def pulse(
+        self,
+        node: str,
+        *,
+        delay_s: float,
+        edge_s: float,
+        high_s: float,
+        period_s: float,
+        volts: tuple[float, float] = (0, 1),
+    ) -> None:
+        """A control signal. `volts` are its levels at rest and in the pulse."""
+        values = " ".join(map(number, (*volts, delay_s, edge_s, edge_s, high_s, period_s)))
+        self._parts.V(node, *_nodes(node), GROUND, f"PULSE({values})")
+
+    def sine(self, node: str, amplitude_v: float, hertz: float, degrees: float) -> None:
+        values = " ".join(map(number, (0, amplitude_v, hertz, 0, 0, degrees)))
+        self._parts.V(node, *_nodes(node), GROUND, f"SIN({values})")
 
     def piecewise(self, node: str, times_s: Floats, volts: Floats) -> None:
-        points = [f"{number(t)} {number(v)}" for t, v in zip(times_s, volts, strict=True)]
-        lines = [" ".join(points[k : k + 4]) for k in range(0, len(points), 4)]
-        self._parts.V(node, *_nodes(node), GROUND, "PWL(" + "\n+ ".join(lines) + ")")
+        self._parts.V(node, *_nodes(node), GROUND, _corners(times_s, volts))
+
+    def piecewise_current(self, into: str, times_s: Floats, amperes: Floats) -> None:
+        self._parts.I(into, GROUND, *_nodes(into), _corners(times_s, amperes))
 
     def copy_voltage(self, name: str, out: str, source: str, gain: float) -> None:
         self._parts.VCVS(name, *_nodes(out, GROUND, source, GROUND), number(gain))
@@ -80,7 +106,26 @@ class Netlist:
         self._parts.model(name, "sw", vt=0.5, vh=0.1, ron=_positive(name, on_ohm), roff="1e12")
         self._parts.S(name, *_nodes(a, b, control, GROUND), model=name)
 
+    def model(self, name: str, kind: Literal["nmos", "pmos", "npn"], parameters: Mapping[str, float]) -> None:
+        """A device model. It is written once, at the top level, however many cells use it."""
+        if name not in self._cards:
+            card = " ".join([".model", *_nodes(name), kind, _assignments(parameters)])
+            self._cards[name] = textwrap.fill(card, 120, subsequent_indent="+ ", break_on_hyphens=False) + "\n"
+
+    def mosfet(self, name: str, terminals: Sequence[str], model: str, parameters: Mapping[str, float]) -> None:
+        """`terminals` are drain, gate, source and bulk."""
+        self._parts.M(name, *_nodes(*terminals), model=f"{model} {_assignments(parameters)}")
+
+    def bipolar(self, name: str, collector: str, base: str, emitter: str, model: str) -> None:
+        self._parts.Q(name, *_nodes(collector, base, emitter), model=model)
+
+    def temperature(self, celsius: float) -> None:
+        self._cards[".temp"] = f".temp {number(celsius)}\n"
+
     def place(self, name: str, cell: "Netlist", *nodes: str) -> None:
+        self._cards |= cell._cards
+        for inner in cell._cells.values():
+            self._cells.setdefault(inner.name, inner)
         self._cells.setdefault(cell.name, cell)
         self._parts.X(name, cell.name, *_nodes(*nodes))
 
@@ -88,6 +133,9 @@ class Netlist:
     def cells(self) -> list[str]:
         return [f"{cell.note} (subcircuit {cell.name})" for cell in self._cells.values()]
 
+    def _own_lines(self) -> str:
+        return "".join(f"{line}\n" for line in str(self._parts).splitlines() if not line.startswith(".title"))
+
     def __str__(self) -> str:
-        cells = "".join(f"* {cell.note}\n{cell}\n" for cell in self._cells.values())
-        return cells + "".join(f"{line}\n" for line in str(self._parts).splitlines() if not line.startswith(".title"))
+        cells = "".join(f"* {cell.note}\n{cell._own_lines()}\n" for cell in self._cells.values())
+        return cells + self._own_lines() + "".join(self._cards.values())

@@ -1,0 +1,1 @@
+"""Circuits whose weights are capacitor voltages, and which learn during a transient run."""
