@@ -6,23 +6,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from neurosil.analog.circuits.base import Circuit
 from neurosil.analog.netlist import Netlist, number
 from neurosil.analog.ngspice import run_decks
-from neurosil.core.errors import InputError
+from neurosil.core.errors import InputError, ToolError
+from neurosil.core.evaluate import Answer, finite_rows
 from neurosil.core.progress import SILENT, Progress
 from neurosil.core.records import Floats
 
 _DIVIDER = b"* ---- Test bench. neurosil replaces all below this line to apply other inputs. ----"
 # ngspice searches each source's points on every step, so long decks slow down; short ones also share the cores.
 _MOST_VECTORS_PER_DECK, _EFFORT_PER_DECK_S = 40, 2.0
+#: Of a sequence, which takes one deck.
+MOST_STEPS = 5_000
 _FINER = 6
 _TRACE_POINTS = 1200
 
 
 def deck_size(circuit: Circuit) -> int:
+    if circuit.in_time:
+        return MOST_STEPS
     return min(_MOST_VECTORS_PER_DECK, math.ceil(_EFFORT_PER_DECK_S / circuit.effort_s()))
 
 
@@ -44,7 +49,7 @@ def _test_bench(circuit: Circuit, volts: Floats, finer: int = 1) -> bytes:
     lines = [
         str(sources),
         # Left to itself ngspice starts two threads, which is many times slower on busy cores.
-        f".options num_threads=1 {circuit.options}",
+        f".options num_threads=1 {circuit.solver_options()}",
         textwrap.fill(".save " + " ".join(probes), 110, subsequent_indent="+ "),
         f".tran {step} {number(len(volts) * circuit.slot_s)} 0 {step} uic",
         ".print tran " + " ".join(probes[-4:]),
@@ -79,7 +84,9 @@ def measure(
     progress: Progress = SILENT,
 ) -> Measured:
     """Apply the vectors to the circuit in `deck`. With `as_written`, its own test bench applies the first ones."""
-    size, probes = max(1, deck_size(circuit) // finer), circuit.probes()
+    if circuit.in_time and len(volts) > MOST_STEPS:
+        raise InputError(f"ngspice runs a sequence of at most {MOST_STEPS:,} rows, and this has {len(volts):,}.")
+    size, probes = len(volts) if circuit.in_time else max(1, deck_size(circuit) // finer), circuit.probes()
     chunks = [volts[start : start + size] for start in range(0, len(volts), size)]
     decks = [
         deck if as_written and k == 0 else _with_inputs(deck, circuit, chunk, finer) for k, chunk in enumerate(chunks)
@@ -124,7 +131,8 @@ def check(circuit: Circuit, deck: bytes, volts: Floats, progress: Progress = SIL
     # Near a watershed between patterns a loop magnifies ngspice's step error, which a finer step cures. A wrong part
     # stays wrong, so two vectors tell whether the others are worth the time. An edited test bench is never replaced.
     if deck.endswith(_test_bench(circuit, volts[: deck_size(circuit)])):
-        for again in np.split(strays(), [2]):
+        whole_sequence = [np.arange(strays().max(initial=-1) + 1)]
+        for again in whole_sequence if circuit.in_time else np.split(strays(), [2]):
             if len(again):
                 measured.readings[again] = measure(
                     circuit, deck, volts[again], finer=_FINER, progress=progress
@@ -142,3 +150,13 @@ def check(circuit: Circuit, deck: bytes, volts: Floats, progress: Progress = SIL
     ]
     mismatches, marginal = len(np.unique(beyond[:, 0])), int((~predictable.all(axis=1)).sum())
     return SpiceRun(measured, expected, float(error.max()), mismatches, problems, marginal)
+
+
+def solve(circuit: Circuit, rows: ArrayLike) -> Answer:
+    """The circuit's answer to each row, from ngspice. It is an error if ngspice strays from the circuit's equations."""
+    table = np.atleast_2d(np.asarray(rows, float))
+    volts = circuit.input_volts(finite_rows(table, table.shape[1]))
+    run = check(circuit, write_deck(circuit, volts), volts)
+    if run.problems:
+        raise ToolError(f"ngspice does not follow the circuit's equations: {run.problems[0]}")
+    return circuit.answer(run.measured.readings)

@@ -4,7 +4,9 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
+from neurosil.analog.circuits.network.circuit import CrossbarCircuit, NetworkCircuit
 from neurosil.analog.circuits.opamp_mlp import OpAmpMlp
+from neurosil.analog.circuits.ota_hopfield import OtaHopfield
 from neurosil.analog.circuits.rc_hopfield import RcHopfield
 from neurosil.analog.circuits.sc_hopfield import ScHopfield
 from neurosil.analog.circuits.sc_integrator import ScIntegrator
@@ -12,7 +14,10 @@ from neurosil.analog.devices import Level
 from neurosil.core.interface import Interface
 from neurosil.core.records import Floats, Record
 
-AnyCircuit: TypeAlias = Annotated[OpAmpMlp | RcHopfield | ScHopfield | ScIntegrator, Field(discriminator="circuit")]
+AnyCircuit: TypeAlias = Annotated[
+    NetworkCircuit | CrossbarCircuit | OpAmpMlp | OtaHopfield | RcHopfield | ScHopfield | ScIntegrator,
+    Field(discriminator="circuit"),
+]
 
 
 class Reference(Record):

@@ -1,32 +1,63 @@
 """Which circuit a graph becomes."""
 
+import contextlib
+from typing import TypeAlias
+
+from neurosil.analog.circuits.crossbar import CrossbarSettings
 from neurosil.analog.circuits.hopfield import Dynamics
+from neurosil.analog.circuits.network.circuit import CrossbarCircuit, NetworkCircuit
+from neurosil.analog.circuits.network.lowering import design_network
 from neurosil.analog.circuits.opamp_mlp import OpAmpMlp
+from neurosil.analog.circuits.ota_hopfield import OtaHopfield
 from neurosil.analog.circuits.rc_hopfield import RcHopfield
 from neurosil.analog.circuits.sc_hopfield import ScHopfield
 from neurosil.analog.devices import Devices, Level
-from neurosil.core import ops
-from neurosil.core.errors import UnsupportedError
+from neurosil.core.errors import InputError, UnsupportedError
 from neurosil.core.graph import Graph
 from neurosil.core.records import Floats
 
 MAX_SECONDS_PER_VECTOR = 120
+Design: TypeAlias = NetworkCircuit | CrossbarCircuit | OpAmpMlp | OtaHopfield | RcHopfield | ScHopfield
+_HOPFIELD: dict[str, type[RcHopfield | ScHopfield | OtaHopfield]] = {
+    "rc": RcHopfield,
+    "sc": ScHopfield,
+    "ota": OtaHopfield,
+}
 
 
 def synthesise(
-    graph: Graph, rows: Floats, circuit: str | None = None, level: Level = "macromodel"
-) -> OpAmpMlp | RcHopfield | ScHopfield:
-    """Choose every device value. `rows` set the signal levels. By default a loop is "rc" and a chain "opamp"."""
-    devices = Devices.at(level)
-    design: OpAmpMlp | RcHopfield | ScHopfield
-    circuit = circuit or ("rc" if isinstance(graph.nodes[0], ops.Loop) else "opamp")
-    if circuit == "opamp":
-        design = OpAmpMlp.design(graph, rows, devices)
-    else:
-        design = (RcHopfield if circuit == "rc" else ScHopfield).design(Dynamics.of(graph), devices)
+    graph: Graph,
+    rows: Floats,
+    circuit: str | None = None,
+    level: Level = "macromodel",
+    crossbar: CrossbarSettings | None = None,
+) -> Design:
+    """Choose every device value. `rows` set the signal levels.
+
+    `circuit` is by default "rc" for a Hopfield memory, and "opamp" for any other graph.
+    """
+    crossbar = crossbar or CrossbarSettings()
+    if circuit != "crossbar" and (given := crossbar.model_dump(exclude_none=True)):
+        raise InputError(f"--{next(iter(given)).replace('_', '-')} needs --circuit crossbar.")
+    design = _design(graph, rows, circuit, Devices.at(level), crossbar)
     if design.effort_s() > MAX_SECONDS_PER_VECTOR:
         raise UnsupportedError(
             f"ngspice would need about {design.effort_s():.0f} s for each input of this {design.title}; "
             f"the limit is {MAX_SECONDS_PER_VECTOR} s."
         )
     return design
+
+
+def _design(graph: Graph, rows: Floats, circuit: str | None, devices: Devices, crossbar: CrossbarSettings) -> Design:
+    if circuit in _HOPFIELD:
+        return _HOPFIELD[circuit].design(Dynamics.of(graph), devices)
+    if circuit == "crossbar":
+        return design_network(graph, rows, devices, crossbar=crossbar)
+    if circuit not in (None, "opamp"):
+        raise InputError(f"There is no circuit {circuit!r}. The circuits are: {', '.join(_HOPFIELD)}, opamp, crossbar.")
+    if circuit is None:
+        with contextlib.suppress(UnsupportedError):
+            return RcHopfield.design(Dynamics.of(graph), devices)
+    with contextlib.suppress(UnsupportedError):
+        return OpAmpMlp.design(graph, rows, devices)
+    return design_network(graph, rows, devices)

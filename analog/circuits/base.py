@@ -55,6 +55,18 @@ class Circuit(Record):
     def effort_s(self) -> float:
         """About how long ngspice takes for one vector. A formula, so that equal inputs give equal files."""
 
+    @property
+    def in_time(self) -> bool:
+        """Whether a vector leaves something behind for the next, so that they must run in order, in one deck."""
+        return False
+
+    def solver_options(self) -> str:
+        return self.options
+
+    def layer_values(self, readings: Floats) -> dict[str, Floats]:
+        """Outputs of the graph's nodes, in its units and by their names."""
+        return {}
+
     def answer(self, readings: Floats) -> Answer:
         """The network's answer, from readings shaped like `equations`."""
         return Answer(readings[:, -1])
@@ -65,6 +77,9 @@ class Circuit(Record):
 
     def input_volts(self, rows: Floats) -> Floats:
         return self.devices.clip(np.round(rows * self.input_scale_v, 6))
+
+    def input_encoding(self) -> str:
+        return f"volts = {self.input_scale_v:g} * x, clipped to +-{self.devices.swing_v:g}"
 
 
 def staircase(net: Netlist, node: str, levels: Floats, hold_s: float, edge_s: float) -> None:

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from neurosil.analog import decks
+from neurosil.analog.circuits.crossbar import CrossbarSettings
 from neurosil.analog.manifest import AnalogManifest, AnyCircuit, Reference
 from neurosil.analog.synthesis import synthesise
 from neurosil.core.evaluate import Answer
@@ -32,7 +33,7 @@ class AnalogDesign:
             circuit=circuit.circuit,
             level=circuit.devices.level,
             cells=tuple(circuit.netlist().cells),
-            input_encoding=f"volts = {circuit.input_scale_v:g} * x, clipped to +-{circuit.devices.swing_v:g}",
+            input_encoding=circuit.input_encoding(),
             probes=tuple(circuit.probes()),
             tolerance_v=circuit.tolerance_v,
             seconds_per_vector=circuit.slot_s,
@@ -90,6 +91,10 @@ class AnalogDesign:
 
 def design_analog(model: Model, dataset: Dataset, test: Part, options: AnalogOptions) -> tuple[AnalogDesign, Part]:
     """The design, and those of the test rows that it simulates in the time allowed."""
-    circuit = synthesise(model.graph, dataset.calibration, options.circuit, options.level)
-    simulated = test.at_most(max(1, int(options.spice_seconds / circuit.effort_s())))
+    crossbar = CrossbarSettings(**options.model_dump(include=set(CrossbarSettings.model_fields)))
+    circuit = synthesise(model.graph, dataset.calibration, options.circuit, options.level, crossbar)
+    count = max(1, int(options.spice_seconds / circuit.effort_s()))
+    simulated = (
+        test.take(np.arange(min(count, len(test), decks.MOST_STEPS))) if circuit.in_time else test.at_most(count)
+    )
     return AnalogDesign.of(circuit, circuit.input_volts(simulated.inputs), model), simulated
