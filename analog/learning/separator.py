@@ -25,7 +25,7 @@ _SHOWN_CLOCKS = 400
 
 
 class SeparatorSettings(Record):
-    """x1 = s1 + a12 s2 and x2 = a21 s1 + s2, for a sine s1 and a square wave s2. The weights should reach a12 and a21."""
+    """x1 = s1 + a12 s2 and x2 = a21 s1 + s2, for a sine s1 and a square wave s2. W should reach a12 and a21."""
 
     a12: float = Field(default=0.6, gt=-1, lt=1)
     a21: float = Field(default=0.4, gt=-1, lt=1)

@@ -88,7 +88,7 @@ class PairSettings(Conditions):
 
 
 class TanhBench(Sweep):
-    """In weak inversion a MOS pair follows tanh(u / V0), where V0 is twice the thermal voltage times the slope factor."""
+    """In weak inversion a pair follows tanh(u / V0), with V0 twice the thermal voltage times the slope factor."""
 
     circuit: Literal["tanh-pair"] = "tanh-pair"
     settings: PairSettings

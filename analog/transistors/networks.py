@@ -148,7 +148,7 @@ class MosLayer(Record):
 
 
 class MosMlp(_Network):
-    """Each neuron is a summer and a tanh stage. A sigmoid is the same stage, with its shift folded into the next biases."""
+    """Each neuron is a summer and a tanh stage. A sigmoid is the same stage, with its shift in the next biases."""
 
     circuit: Literal["mos-opamp-network"] = "mos-opamp-network"
     layers: tuple[MosLayer, ...]

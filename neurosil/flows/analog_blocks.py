@@ -43,7 +43,7 @@ class _LevelOption(Record):
 
 
 def analog_block_name(name: str, settings: Mapping[str, Any]) -> str | None:
-    """The block that `analog_block` builds for this name, if any. The integrator is one only at the transistor level."""
+    """The block that `analog_block` builds for a name. The integrator is one only at the transistor level."""
     name = _OTHER_NAMES.get(name, name)
     if name == "sc-integrator" and not (settings.get("level") == "transistor" or {"pdk", "corner"} & set(settings)):
         return None
