@@ -129,7 +129,7 @@ def _value(text: str, known: Mapping[str, str]) -> float:
 
     def worked(node: ast.expr) -> float:
         match node:
-            case ast.Constant(value=int() | float() as value):
+            case ast.Constant(value=int() | float() as value) if math.isfinite(value):
                 return float(value)
             case ast.Name(id=name):
                 return _value(known[name], known)
