@@ -193,7 +193,7 @@ class WtaBench(TransistorCircuit, Block):
     def test_input(self) -> Floats:
         count = self.settings.inputs
         winners = np.unique(np.linspace(0, count - 1, min(count, 8)).round().astype(int))
-        return self.settings.level_v + self.settings.gap_v * np.eye(count)[winners]
+        return np.asarray(self.settings.level_v + self.settings.gap_v * np.eye(count)[winners])
 
     def wire(self, net: Netlist, cells: Cells) -> None:
         for k, node in enumerate(self.probes()):
@@ -230,7 +230,7 @@ class WtaBench(TransistorCircuit, Block):
     def characteristic(self, run: SpiceRun) -> Characteristic:
         first = run.measured.trace_times_s < self.read_times()[0]
         times, nodes = run.measured.trace_times_s[first] - self._LOAD_S, run.measured.trace[first]
-        resolved = (np.abs(run.measured.readings - run.expected) < self.tolerance_v).all(axis=(1, 2))
+        resolved = np.abs(run.measured.readings - run.expected).max(axis=(1, 2)) < self.tolerance_v
         figures = {"gap_v": self.settings.gap_v, "resolved_percent": 100 * float(resolved.mean())}
         if resolved[0]:
             figures["decision_s"] = times[(np.abs(nodes - run.expected[0]) > self.tolerance_v).any(axis=1)][-1]

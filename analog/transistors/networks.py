@@ -41,7 +41,8 @@ class _WideTanhBench(TanhBench):
     """From rail to rail, since a summer ahead of the pair may saturate."""
 
     def points(self) -> Floats:
-        return np.r_[steps(_OUTPUT_V[0], -0.3, 5), steps(-0.25, 0.25, 33), steps(0.3, _OUTPUT_V[1], 12)][:, np.newaxis]
+        parts = steps(_OUTPUT_V[0], -0.3, 5), steps(-0.25, 0.25, 33), steps(0.3, _OUTPUT_V[1], 12)
+        return np.concatenate(parts).reshape(-1, 1)
 
     def calibrated(self) -> Self:
         return self
@@ -268,10 +269,13 @@ class MosHopfield(_Network):
     title: ClassVar[str] = "Hopfield RC network"
     tolerance_v: ClassVar[float] = 0.02
     options: ClassVar[str] = "method=gear reltol=1e-3 trtol=50 chgtol=1e-12"
-    _TAU_S: ClassVar[float] = 4e-5
-    _LOAD_S: ClassVar[float] = 8e-6
+    _TAU_S: ClassVar[float] = 2e-5
+    _LOAD_S: ClassVar[float] = 1.6e-5
     _LOAD_OHM: ClassVar[float] = 4e4
-    _FEEDBACK_OHM: ClassVar[float] = 4e6
+    #: About what a closed switch has at ground. It counts twice, between two resistors.
+    _SWITCH_OHM: ClassVar[float] = 1.5e3
+    #: Any more, and weights that matter would need resistors too large to build.
+    _FEEDBACK_OHM: ClassVar[float] = 5e5
 
     @classmethod
     def design(cls, dynamics: Dynamics, process: Process) -> Self:
@@ -323,9 +327,9 @@ class MosHopfield(_Network):
         def target(u: Floats) -> Floats:
             return self.summers.settled(self.measured, tanh(np.clip(u, *_OUTPUT_V)))
 
-        # While loading, the two resistors outweigh the feedback a hundredfold, so this iteration converges at once.
-        u, share = -volts, self._LOAD_OHM / self.summers.feedback_ohm
-        for _ in range(10):
+        # While loading, the two resistors outweigh the feedback tenfold, so this iteration converges.
+        u, share = -volts, (self._LOAD_OHM + 2 * self._SWITCH_OHM) / self.summers.feedback_ohm
+        for _ in range(25):
             u = (share * target(u) - volts) / (1 + share)
         times = (self.read_times() - self._LOAD_S) / self._TAU_S
         solution = solve_ivp(

@@ -26,8 +26,12 @@ _LIMITS = ("wmin", "wmax", "lmin", "lmax")
 #: The switches of the library's own Monte Carlo. Mismatch is drawn by us, so that a seed repeats it.
 _NOMINAL = {"mc_mm_switch": "0", "mc_pr_switch": "0", "mult": "1", "l": "1", "w": "1"}
 _OPERATORS: dict[type, Callable[..., float]] = {
-    **{ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv},
-    **{ast.USub: operator.neg, ast.UAdd: operator.pos},
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
 }
 
 
