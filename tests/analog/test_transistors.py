@@ -216,3 +216,11 @@ def test_what_has_no_circuit_of_transistors_is_refused_by_name():
         synthesise_transistors(*small_mlp("tanh"), circuit="sc")
     with pytest.raises(UnsupportedError, match="Lower the gain to 7"):
         synthesise_transistors(continuous_recall(np.eye(2), np.zeros(2), 50, 4), np.eye(2))
+
+
+def test_a_hopfield_network_keeps_the_small_weights_of_the_projection_rule():
+    patterns = np.random.default_rng(0).choice([-1, 1], (3, 16))
+    probes, source = damage(patterns, 60, flips=2)
+    circuit = synthesise_transistors(Hopfield().fit(patterns).to_graph(), probes)
+    recalled = circuit.answer(circuit.equations(circuit.input_volts(probes))).values
+    assert (recalled == patterns[source]).all(axis=1).mean() > 0.97
