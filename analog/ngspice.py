@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from scipy.interpolate import Akima1DInterpolator
 
+from neurosil.analog.floating import floating_nodes
 from neurosil.core.errors import ToolError
 from neurosil.core.programs import Finished, Job, find_program, run_jobs
 from neurosil.core.records import Floats
@@ -46,6 +47,8 @@ def run_decks(decks: Sequence[bytes], limit_s: float) -> Iterator[tuple[int, Wav
     with tempfile.TemporaryDirectory(prefix="neurosil-") as scratch:
 
         def job(k: int) -> Job:
+            if floating := floating_nodes(decks[k].decode("latin-1")):
+                raise ToolError(f"ngspice cannot solve the deck: node {floating[0]} floats, with no path to ground.")
             folder = Path(scratch, str(k))
             folder.mkdir()
             (folder / "deck.cir").write_bytes(decks[k])

@@ -13,7 +13,6 @@ from scipy.linalg import blas, lapack
 from neurosil.core.errors import InputError
 from neurosil.core.records import Floats, Record
 
-
 # In nepers. Its exponential must stay within the range of a float.
 _MOST_FALL = 300
 

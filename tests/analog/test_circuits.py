@@ -159,5 +159,5 @@ def test_a_part_that_cannot_exist_never_reaches_a_deck(ohm):
 
 
 def test_what_has_no_circuit_is_refused_by_name():
-    with pytest.raises(UnsupportedError, match="'n0', a Distance, has no op-amp circuit"):
-        synthesise(chain(1, (ops.Distance, {"centres": [[0.0]]})), np.ones((1, 1)))
+    with pytest.raises(UnsupportedError, match="'n0', a Distance, is not the loop of a Hopfield"):
+        synthesise(chain(1, (ops.Distance, {"centres": [[0.0]]})), np.ones((1, 1)), "rc")

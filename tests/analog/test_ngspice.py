@@ -50,3 +50,23 @@ def test_a_failed_run_is_an_error_and_never_half_a_waveform(body):
 def test_a_transient_that_is_too_short_is_an_error():
     with pytest.raises(ToolError, match="ended at"):
         waveforms(RC).at(["out"], np.array([1e-3]))
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        "C1 a lost 1n\nC2 lost 0 1n",
+        "R1 lost other 1k\nC1 a other 1n",
+        "B1 0 lost i=v(a)\nC1 lost 0 1n",
+        ".subckt follower in out\nE1 out 0 in 0 1\n.ends\nX1 follower_out b follower\nX2 lost follower_out follower",
+    ],
+)
+def test_a_floating_node_is_named_even_where_ngspice_would_give_it_a_voltage(parts):
+    with pytest.raises(ToolError, match="node lost floats"):
+        waveforms(f"V1 a 0 1\n{parts}\n.tran 1u 10u uic")
+
+
+def test_a_run_that_never_ends_is_stopped_and_says_so():
+    deck = b"* endless\nV1 a 0 SIN(0 1 1e6)\nR1 a 0 1\n.tran 1n 1000 999.9999 1n\n.end\n"
+    with pytest.raises(ToolError, match="time limit"):
+        list(run_decks([deck], limit_s=0.3))

@@ -32,6 +32,8 @@ def design_network(
 ) -> NetworkCircuit | CrossbarCircuit:
     """Choose every device value; `rows` set the signal levels. With `crossbar`, each Affine is built of tiles."""
     _require_size(graph)
+    if crossbar and not any(isinstance(node, ops.Affine) for node in graph.walk()):
+        raise UnsupportedError("This network has no weighted sums to put on a crossbar. Give --circuit opamp.")
     builder = Builder(devices, flaws or Flaws.of(devices))
     lowering, output = _Lowering(graph, Survey(graph, rows), builder, crossbar), graph.output
     for node in graph.nodes:
