@@ -61,5 +61,6 @@ def _design(graph: Graph, rows: Floats, circuit: str | None, devices: Devices, c
         with contextlib.suppress(UnsupportedError):
             return RcHopfield.design(Dynamics.of(graph), devices)
     with contextlib.suppress(UnsupportedError):
+        OpAmpMlp.layers_of(graph)  # refuses before any row is evaluated
         return OpAmpMlp.design(graph, rows, devices)
     return design_network(graph, rows, devices)

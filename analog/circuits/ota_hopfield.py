@@ -16,7 +16,7 @@ from neurosil.core.records import Floats
 _UNIT_S, _NODE_F = 1e-4, 1e-10
 _TAU_S = _NODE_F / _UNIT_S
 #: Beyond this the nonlinear resistor keeps its slope, as a diode with series resistance does.
-KNEE_V = 0.99
+KNEE_V = 0.999
 _PROBE_V = 0.9
 # Near zero the outputs move more slowly than those of the RC network, so they get longer.
 _LONGER = 2
@@ -133,4 +133,4 @@ class OtaHopfield(HopfieldCircuit):
 
     def effort_s(self) -> float:
         neurons = self.synapse_s.shape[-1]
-        return self.slot_s / self.longest_step_s() * (8e-6 * neurons + 2e-9 * neurons**3)
+        return self.slot_s / self.longest_step_s() * (1.6e-5 * neurons + 5e-9 * neurons**3)

@@ -97,7 +97,6 @@ def test_wires_cost_more_on_larger_tiles_and_converters_half_a_step():
 
 
 @ngspice_only
-@pytest.mark.book("11.2.3-analog-chip")
 def test_a_layer_of_six_bit_weights_with_current_summing_and_analog_sigmoids():
     step = np.abs(WEIGHTS / 50).max() / 31
     graph = chain(9, affine(step * np.round(WEIGHTS / 50 / step), BIAS), (ops.Map, {"function": "sigmoid"}))

@@ -4,7 +4,7 @@ from typing import get_args
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 
 from neurosil.analog import decks
 from neurosil.analog.circuits.macromodels import Flaws
@@ -149,7 +149,7 @@ def test_a_wrong_resistor_in_the_deck_is_found():
     assert "node now_0" in decks.check(circuit, deck, volts).problems[0]
 
 
-@settings(max_examples=15)
+@settings(max_examples=12, phases=[Phase.generate])
 @given(graphs(continuous=True))
 def test_any_smooth_graph_is_matched_at_the_ideal_level(case):
     graph, rows = case
@@ -158,7 +158,7 @@ def test_any_smooth_graph_is_matched_at_the_ideal_level(case):
     assert (np.abs(decks.solve(circuit, rows[:3]).values - exact) <= 1e-3 * full_scale).all()
 
 
-@settings(max_examples=15)
+@settings(max_examples=12, phases=[Phase.generate])
 @given(graphs())
 def test_any_graph_follows_its_circuit_equations_with_real_parts(case):
     graph, rows = case

@@ -136,13 +136,13 @@ class StagedCircuit(Circuit):
         return min(self.slot_s / 20, max(steps_s, default=self.slot_s))
 
     def effort_s(self) -> float:
-        parts = sum(
+        parts = self.input_width + sum(
             10 * len(stage.offset_v) + stage.resistor_count() if isinstance(stage, Static) else 30 * len(stage.offset_v)
             for stage in self.walk()
         )
         clocks = sum(stage.clock_count for stage in self.stages if isinstance(stage, Clocked))
         relaxing = sum(isinstance(stage, Relaxing) for stage in self.stages)
-        return float(0.01 * (parts / 700) ** 1.3 * (1 + 2 * self.in_time + 2 * clocks + 20 * relaxing))
+        return float(0.013 * (parts / 700) ** 1.3 * (1 + 2 * self.in_time + 2 * clocks + 20 * relaxing))
 
 
 class NetworkCircuit(StagedCircuit):

@@ -1,12 +1,14 @@
 """What a graph's values do on the calibration rows, which sets the circuit's scales, thresholds and clocks."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
 
 from neurosil.analog.circuits.network.trajectory import trajectory
 from neurosil.core import ops
+from neurosil.core.errors import UnsupportedError
 from neurosil.core.evaluate import Observer, Values, evaluate
 from neurosil.core.functions import FUNCTIONS, ZERO_FIELD
 from neurosil.core.graph import Graph
@@ -28,41 +30,31 @@ class Survey:
         self._running: Counter[str] = Counter()
         self._in_pass: set[str] = set()
         self._see(ops.INPUT, rows)
-        relaxing = [node for node in graph.nodes if isinstance(node, ops.Relax)]
-        # A solver's rejected steps overshoot wildly, so what it tries says nothing of a Relax's range.
-        unseen = {inner.name for node in relaxing for inner in (node, *node.body)}
-        kept = [ops.INPUT, *(node.name for node in graph.nodes)] if relaxing else []
-        values = evaluate(graph, rows, kept, lambda name, value: None if name in unseen else self._see(name, value))
-        for node in relaxing:
-            self._follow(node, values)
+        if not any(isinstance(node, ops.Relax) for node in graph.nodes):
+            evaluate(graph, rows, observe=self._see)
+            return
+        # The float evaluator would also show its solver's rejected steps, which overshoot wildly.
+        values = {ops.INPUT: rows}
+        for node in graph.nodes:
+            if isinstance(node, ops.Delay):
+                raise UnsupportedError(f"Delay node '{node.name}' has no circuit in a graph that also has a Relax.")
+            if isinstance(node, ops.Relax):
+                values[node.name] = self._follow(node, values, graph.widths)
+            else:
+                values[node.name] = _Piece([node], graph.widths)(values, self._see)
 
     def dead_band(self, name: str, question: str = "zero") -> float:
         """Half the least margin by which the node's "zero" or "winner" is decided, if it can tie. Otherwise 0."""
         return self._margins[name, question] / 2 if (name, question) in self._ties else 0.0
 
-    def _follow(self, loop: ops.Relax, values: Values) -> None:
-        """See a Relax at each point of its path, through its body as a graph of its own."""
-        inner = {node.name for node in loop.body} | {loop.name}
-        outer = list(dict.fromkeys(name for node in loop.body for name in node.inputs if name not in inner))
-        given = {loop.name: values[loop.inputs[0]], **{name: values[name] for name in outer}}
-        ends = np.cumsum([value.shape[1] for value in given.values()])
-        names = {name: f"v{k}" for k, name in enumerate([*given, *(node.name for node in loop.body)])}
-        parts = [
-            ops.Take(name=names[name], inputs=(ops.INPUT,), indices=indices)
-            for name, indices in zip(given, np.split(np.arange(ends[-1]), ends[:-1]), strict=True)
-        ]
-        renamed = [
-            node.model_copy(update={"name": names[node.name], "inputs": tuple(names[name] for name in node.inputs)})
-            for node in loop.body
-        ]
-        body, original = Graph(input_width=ends[-1], nodes=(*parts, *renamed)), {v: k for k, v in names.items()}
-        start, *fixed = given.values()
-
-        def drive(state: Floats, observe: Observer | None = None) -> Floats:
-            return evaluate(body, np.hstack([state, *fixed]), observe=observe)[body.output.name]
-
-        for state in chain([start], trajectory(lambda u: drive(u) - u, start, loop.duration, rtol=1e-4)):
-            drive(state, lambda name, value: self._see(original[name], value))
+    def _follow(self, loop: ops.Relax, values: Values, widths: dict[str, int]) -> Floats:
+        """See a Relax at each point of its path, and give the last."""
+        body, start = _Piece(loop.body, widths), values[loop.inputs[0]]
+        path = trajectory(lambda u: body(values | {loop.name: u}) - u, start, loop.duration, rtol=1e-4)
+        for state in chain([start], path):
+            self._see(loop.name, state)
+            body(values | {loop.name: state}, self._see)
+        return state
 
     def _see(self, name: str, values: Floats) -> None:
         self.peaks[name] = max(self.peaks[name], float(np.abs(values).max()))
@@ -85,6 +77,36 @@ class Survey:
         # Whole numbers may tie on another row, even if these do not.
         if (margins <= ZERO_FIELD).any() or (margins == np.round(margins)).all():
             self._ties.add(key)
+
+
+class _Piece:
+    """Some nodes as a graph of their own, whose input is all that they read from outside, side by side."""
+
+    def __init__(self, nodes: Sequence[ops.Node], widths: dict[str, int]) -> None:
+        inner = [part for node in nodes for part in (node, *(node.body if isinstance(node, ops.Loop) else ()))]
+        own = [node.name for node in inner]
+        self._outer = list(dict.fromkeys(name for node in inner for name in node.inputs if name not in own))
+        new = {name: f"v{k}" for k, name in enumerate([*self._outer, *own])}
+        self._original = {new[name]: name for name in own}
+
+        def renamed(node: ops.Node) -> ops.Node:
+            body = {"body": tuple(map(renamed, node.body))} if isinstance(node, ops.Loop) else {}
+            return node.model_copy(update={"name": new[node.name], "inputs": tuple(map(new.get, node.inputs)), **body})
+
+        ends = np.cumsum([widths[name] for name in self._outer])
+        parts = [
+            ops.Take(name=new[name], inputs=(ops.INPUT,), indices=indices)
+            for name, indices in zip(self._outer, np.split(np.arange(ends[-1]), ends[:-1]), strict=True)
+        ]
+        self._graph = Graph(input_width=ends[-1], nodes=(*parts, *map(renamed, nodes)))
+
+    def __call__(self, values: Values, observe: Observer | None = None) -> Floats:
+        def seen(name: str, value: Floats) -> None:
+            if observe and name in self._original:
+                observe(self._original[name], value)
+
+        rows = np.hstack([values[name] for name in self._outer])
+        return evaluate(self._graph, rows, observe=seen)[self._graph.output.name]
 
 
 def _compares_with_zero(node: ops.Node) -> bool:
