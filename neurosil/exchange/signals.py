@@ -129,6 +129,10 @@ class Builder:
         #: What went into each Map.
         self._arguments: dict[str, Signal] = {}
 
+    def keep_unscaled(self, inputs: ArrayLike) -> None:
+        """The interface cannot scale a one-hot code."""
+        self._scaling_is_open[np.asarray(inputs, int)] = False
+
     def latest(self, x: Signal) -> Signal:
         """A signal that has become a node is read from that node, and not worked out again."""
         return self._built.get(x, x)
@@ -152,8 +156,8 @@ class Builder:
         self._arguments[next(iter(out.terms))] = x
         return out
 
-    def round(self, x: Signal, step: Floats, zero: Floats, low: int, high: int, ties: Literal["even", "up"]) -> Signal:
-        """(clip(round(x / step + zero), low, high) - zero) * step."""
+    def round(self, x: Signal, step: Floats, zero: Floats, low: int, high: int, *, floor: bool = False) -> Signal:
+        """(clip(round(x / step + zero), low, high) - zero) * step. Halves go to even, or else all goes down."""
         if (argument := self.argument_of(x, "relu")) is not None and not np.ptp(zero) and zero[0] == round(zero[0]):
             x, low = argument, max(low, int(zero[0]))  # the clip does a ReLU's work
         if low >= high:
@@ -161,8 +165,9 @@ class Builder:
         # What a binary point cannot do of the step is left to a multiplier, on each side.
         frac_bits = 1 - math.frexp(step.min())[1]
         rest, shift = np.ldexp(step, frac_bits), np.ldexp(zero, -frac_bits)
-        fields = {"frac_bits": frac_bits, "low": low, "high": high, "ties": ties}
-        return (self.add(ops.Round, "round", [x * (1 / rest) + shift], len(x), **fields) - shift) * rest
+        fields = {"frac_bits": frac_bits, "low": low, "high": high, "ties": "up" if floor else "even"}
+        scaled = x * (1 / rest) + (shift - floor * 2.0 ** -(frac_bits + 1))
+        return (self.add(ops.Round, "round", [scaled], len(x), **fields) - shift) * rest
 
     def narrowed(self, x: Signal, low: float, high: float) -> Signal | None:
         """x clipped, if it has just been rounded and the limits are among its codes."""
@@ -217,7 +222,7 @@ class Builder:
             if isinstance(node, ops.Affine):
                 values[node.name] = self.linear(inputs[0], node.weights) + node.bias
             else:
-                del fields["name"], fields["inputs"]
+                del fields["name"], fields["inputs"], fields["op"]
                 stem = node.function if isinstance(node, ops.Map) else node.op
                 values[node.name] = self.add(type(node), stem, inputs, graph.widths[node.name], **fields)
         return values[graph.readout]
@@ -261,10 +266,14 @@ class Builder:
         if not picked or picked[0] != _RAW or x.step is not None:
             return x
         _, columns, gains = picked
-        if not (self._scaling_is_open[columns].all() and (gains > 0).all() and len(set(columns)) == len(columns)):
+        if (gains <= 0).any() or len(set(columns)) < len(columns):
+            return x
+        scales, offsets = 1 / gains, -x.bias / gains + 0.0
+        as_settled = (self.scales[columns] == scales) & (self.offsets[columns] == offsets)
+        if not (self._scaling_is_open[columns] | as_settled).all():
             return x
         self._scaling_is_open[columns] = False
-        self.scales[columns], self.offsets[columns] = 1 / gains, -x.bias / gains + 0.0
+        self.scales[columns], self.offsets[columns] = scales, offsets
         self._built[x] = Signal.of(INPUT, len(self.input)).take(columns)
         return self._built[x]
 
