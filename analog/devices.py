@@ -1,15 +1,17 @@
 """The parts that circuits are made of, and the limits that keep them buildable."""
 
 import math
-from typing import Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from neurosil.core.records import Floats, Record
 
-Level: TypeAlias = Literal["ideal", "macromodel"]
+Level: TypeAlias = Literal["ideal", "macromodel", "transistor"]
 
+#: From rail to rail, around ground.
+SUPPLY_V = 5.0
 #: A weight too small for these is left out.
 LARGEST_RESISTOR_OHM = 1e8
 SMALLEST_CAPACITOR_F = 1e-15
@@ -20,6 +22,21 @@ SETTLING = 14
 def as_printed(values: Floats | float) -> Floats:
     """Six significant digits, so that a deck is readable and still has exactly the values of its equations."""
     return np.asarray(np.char.mod("%.6g", values).astype(float))
+
+
+def for_all(value: float) -> Any:
+    """The default of a field with one value for all like parts. A drawn chip has one for each."""
+    return Field(default_factory=lambda: np.array(value))
+
+
+def nth(values: Floats, index: int) -> float:
+    """Of such a field."""
+    return float(values[index] if np.ndim(values) else values)
+
+
+def row_sums(table: Floats) -> Floats:
+    """For each neuron, shaped to go with voltages of (vector, neuron), also behind an axis of chips."""
+    return np.asarray(np.abs(table).sum(axis=-1)[..., np.newaxis, :])
 
 
 def round_time(seconds: float) -> float:

@@ -57,8 +57,9 @@ class MismatchCost(Objective):
         def normal(rows: int, spread: float) -> Floats:
             return (spread * rng.standard_normal((rows, self.x.shape[1]))).astype(dtype)
 
+        spread = math.sqrt(math.expm1(sigma**2))  # of exp(sigma z), beside its mean
         self.draws = [
-            _Draws(normal(neurons, sigma), np.exp(normal(neurons, sigma)), np.exp(normal(links, math.sqrt(2) * sigma)))
+            _Draws(normal(neurons, spread), np.exp(normal(neurons, sigma)), np.exp(normal(links, math.sqrt(2) * sigma)))
             for neurons, links in (matrix.shape for matrix in network.links)
         ]
         for draws in self.draws:

@@ -1,0 +1,1 @@
+"""What becomes of a design when it is built: standard values, corners, and the yield of imperfect chips."""

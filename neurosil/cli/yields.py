@@ -1,0 +1,49 @@
+"""The options and the output of `simulate` for an analog designer's questions."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from neurosil.cli import printing
+from neurosil.report import yields
+
+if TYPE_CHECKING:
+    from neurosil.results import Checked
+
+Trials = Annotated[int | None, Option(metavar="N", help="Draw this many analog chips, for the yield. Default: 1000.")]
+Mismatch = Annotated[float | None, Option(metavar="PERCENT", help="Standard deviation of each resistor and capacitor.")]
+Offset = Annotated[float | None, Option(metavar="MV", help="Standard deviation of each amplifier's input offset.")]
+Noise = Annotated[float | None, Option(metavar="MV", help="RMS noise on each input sample and each reading.")]
+Drift = Annotated[float | None, Option(metavar="PERCENT", help="Each weight loses up to this much with age.")]
+Stuck = Annotated[float | None, Option(metavar="PERCENT", help="Weights that are open, or at full strength.")]
+MaxLoss = Annotated[float | None, Option(metavar="POINTS", help="What a chip or a corner may lose. Default: 1.")]
+TargetYield = Annotated[float | None, Option(metavar="PERCENT", help="Find the most mismatch that gives this yield.")]
+Seed = Annotated[int | None, Option(metavar="N", help="For the chips. Default: 0.")]
+Corners = Annotated[bool | None, Option("--corners", help="Run the supply, temperature and process corners.")]
+Pdk = Annotated[Path | None, Option(metavar="PATH", help="sky130, for the process corners of a design made in it.")]
+Measure = Annotated[bool | None, Option("--measure", help="Measure settling time, power and phase margin.")]
+SpiceSeconds = Annotated[
+    float | None, Option(metavar="S", help="Rough processor time for ngspice on each question. Default: 10.")
+]
+Series = Annotated[str | None, Option(metavar="NAME", help="Round parts to e24, e96 or unit, and list them.")]
+UnitCapacitor = Annotated[float | None, Option(metavar="FF", help="For --series unit, in femtofarads. Default: 10.")]
+
+
+def show(result: Checked) -> None:
+    from neurosil.yield_results import Examined  # it brings NumPy, which --help does without
+
+    printing.checked(result)
+    if not isinstance(result, Examined):
+        return
+    if result.figures:
+        print("", *yields.figure_lines(result.figures), sep="\n")
+    if result.corners:
+        print(f"\nCorners in ngspice, on {result.corners[0].vectors} vectors:")
+        printing._table(yields.CORNERS_HEADER, yields.corner_rows(result.corners))
+    if result.monte_carlo:
+        print("", *yields.yield_lines(result.monte_carlo), sep="\n")
+        if result.monte_carlo.causes:
+            printing._table(yields.CAUSES_HEADER, yields.cause_rows(result.monte_carlo))
