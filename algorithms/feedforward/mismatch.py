@@ -15,8 +15,8 @@ from neurosil.core.records import Floats
 
 #: Rows are repeated, each time on another chip, until there are this many samples for each weight, within limits.
 #: With fewer, the network learns the draws.
-_SAMPLES_PER_WEIGHT, _FEWEST_SAMPLES, _MOST_SAMPLES = 20, 4000, 40_000
-_STOP = Stop(200, patience=6, progress=1e-4)
+_SAMPLES_PER_WEIGHT, _FEWEST_SAMPLES, _MOST_SAMPLES = 15, 3000, 30_000
+_ROUNDS, _STOP = 8, Stop(50, patience=4, progress=1e-3)
 _STRONGEST_DECAY = 0.01
 
 
@@ -51,7 +51,8 @@ class MismatchCost(Objective):
     ) -> None:
         wanted = min(max(_SAMPLES_PER_WEIGHT * len(network.weights), _FEWEST_SAMPLES), _MOST_SAMPLES)
         self.copies, rng = math.ceil(wanted / len(x)), np.random.default_rng(seed)
-        self.x, self.d = (np.tile(array.T.astype(dtype), self.copies) for array in (x, d))
+        self.x: Floats = np.tile(x.T.astype(dtype), self.copies)
+        self.d: Floats = np.tile(d.T.astype(dtype), self.copies)
         self.network, self.cost, self.penalties = network, cost, penalties
 
         def normal(rows: int, spread: float) -> Floats:
@@ -116,6 +117,9 @@ def robust(network: Network, x: Floats, d: Floats, cost: Cost, percent: float, d
         raise InputError(f"mismatch is in percent, up to 100, not {percent:g}.")
     # The errors restrain the fit themselves, and a decay would keep neurons from saturating, which hides errors.
     penalties = [WeightDecay(min(decay, _STRONGEST_DECAY))]
-    objective = MismatchCost(network, x, d, cost.at(1.0), penalties, percent / 100, seed)
-    result = minimise(objective, network.parameters, METHODS["lbfgs"](1.0), _STOP, bounds=network.bounds)
-    return network.with_parameters(result.weights)
+    fits = [network.parameters]
+    for turn in range(_ROUNDS):
+        objective = MismatchCost(network, x, d, cost.at(1.0), penalties, percent / 100, seed + turn)
+        fits.append(minimise(objective, fits[-1], METHODS["lbfgs"](1.0), _STOP, bounds=network.bounds).weights)
+    # Each round has new draws and learns a little of them, which the mean of the later rounds evens out.
+    return network.with_parameters(np.mean(fits[1 + _ROUNDS // 2 :], axis=0))

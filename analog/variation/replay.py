@@ -13,6 +13,7 @@ from neurosil.core.progress import SILENT, Progress
 from neurosil.core.records import Floats, Ints, Record
 
 _FEWEST_CHIPS, _MOST_CHIPS, _FEWEST_VECTORS = 8, 20, 3
+_SLOW_VECTOR_S = 1.0
 #: The share of vectors, and of verdicts, that may differ. A loop that starts near a watershed magnifies the step
 #: error of either solver, and a chip on the limit can fail by one tie.
 _MOST_STRAY_VECTORS, _MOST_STRAY_VERDICTS = 0.05, 0.15
@@ -67,7 +68,8 @@ def replay(study: Study, losses: Floats, seconds: float, progress: Progress = SI
     lot, design = study.lot, study.lot.design
     runs = int(seconds / design.effort_s())
     chips, marginal = choose_chips(losses, study.max_loss, min(max(runs // len(lot.volts), _FEWEST_CHIPS), _MOST_CHIPS))
-    count, designed = min(max(runs // len(chips), _FEWEST_VECTORS), len(lot.volts)), designed_answer(lot)
+    fewest = _FEWEST_VECTORS if design.effort_s() < _SLOW_VECTOR_S else 1
+    count, designed = min(max(runs // len(chips), fewest), len(lot.volts)), designed_answer(lot)
     errors, same = [], 0
     for done, number in enumerate(chips):
         progress.step("Replaying chips in ngspice", done, len(chips))

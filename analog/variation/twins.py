@@ -14,7 +14,7 @@ from neurosil.analog.circuits.ota_hopfield import OtaHopfield
 from neurosil.analog.circuits.rc_hopfield import RcHopfield
 from neurosil.analog.circuits.sc_hopfield import ScHopfield
 from neurosil.analog.variation.parts import Part, Path, each
-from neurosil.analog.variation.relaxation import relax
+from neurosil.analog.variation.relaxation import relax_ota, relax_rc
 from neurosil.core.errors import UnsupportedError
 from neurosil.core.records import Floats
 
@@ -93,9 +93,9 @@ def built_in(circuit: Circuit) -> dict[str, dict[Path, Any]]:
 
 TWINS: dict[type[Circuit], Twin] = {
     OpAmpMlp: Twin(_mlp_parts),
-    RcHopfield: Twin(_rc_parts, relax, tolerance_v=5e-3),
+    RcHopfield: Twin(_rc_parts, relax_rc, tolerance_v=5e-3),
     ScHopfield: Twin(_sc_parts),
-    OtaHopfield: Twin(_ota_parts, tolerance_v=5e-3),
+    OtaHopfield: Twin(_ota_parts, relax_ota, tolerance_v=5e-3),
     NetworkCircuit: Twin(_staged_parts),
     CrossbarCircuit: Twin(_staged_parts),
 }

@@ -87,7 +87,7 @@ def test_ngspice_bears_out_the_twin_on_a_chip_with_every_imperfection(name):
 def test_a_chip_is_the_same_in_any_batch_and_on_its_own(name):
     lot = replace(lot_of(CIRCUITS[name]()), imperfections=EVERYTHING)
     alone = lot.chip(2).equations(lot.inputs([2])[0])[:, -1]
-    np.testing.assert_allclose(last_readings(lot, range(4))[2], alone, atol=1e-3 if name == "rc" else 1e-6)
+    np.testing.assert_allclose(last_readings(lot, range(4))[2], alone, atol=1e-3 if name in ("rc", "ota") else 1e-6)
 
 
 @pytest.mark.parametrize("name", CIRCUITS)
