@@ -17,6 +17,7 @@ from neurosil.core.graph import Graph
 from neurosil.core.records import Floats
 
 MAX_SECONDS_PER_VECTOR = 120
+_WHAT_FITS = {"opamp": "3,000,000 weights", "rc": "440 neurons", "sc": "155 neurons"}
 Design: TypeAlias = NetworkCircuit | CrossbarCircuit | OpAmpMlp | OtaHopfield | RcHopfield | ScHopfield
 _HOPFIELD: dict[str, type[RcHopfield | ScHopfield | OtaHopfield]] = {
     "rc": RcHopfield,
@@ -41,9 +42,10 @@ def synthesise(
         raise InputError(f"--{next(iter(given)).replace('_', '-')} needs --circuit crossbar.")
     design = _design(graph, rows, circuit, Devices.at(level), crossbar)
     if design.effort_s() > MAX_SECONDS_PER_VECTOR:
+        fits = f", which is about {_WHAT_FITS[design.circuit]}" if design.circuit in _WHAT_FITS else ""
         raise UnsupportedError(
             f"ngspice would need about {design.effort_s():.0f} s for each input of this {design.title}; "
-            f"the limit is {MAX_SECONDS_PER_VECTOR} s."
+            f"the limit is {MAX_SECONDS_PER_VECTOR} s{fits}."
         )
     return design
 
