@@ -7,8 +7,6 @@ of transistors is also searched for behavioural and controlled sources. The ngsp
 """
 
 import argparse
-import re
-import subprocess
 import tempfile
 from pathlib import Path
 from typing import get_args
@@ -18,10 +16,12 @@ from sklearn.datasets import load_iris, load_wine
 
 import neurosil
 from neurosil.analog.blocks import CELLS
+from neurosil.analog.netlist import GROUND
 from neurosil.analog.transistors import sky130
 from neurosil.analog.transistors.cells import SUPPLIES, Cells, foreign_parts
 from neurosil.analog.transistors.process import Corner
 from neurosil.analog.transistors.synthesis import load_process
+from neurosil.analog.variation.figures import phase_margin
 
 #: Three patterns of 16 bits, drawn at random.
 PATTERNS = np.random.default_rng(0).choice([-1, 1], (3, 16))
@@ -48,29 +48,11 @@ def block(name, out, **settings):
     return result, f"{'FAILS; ' * bool(result.problems)}{figures}"
 
 
-def phase_margin(pdk, corner, out) -> str:
-    """With 100 kohm and 1 pF on the output. The loop is closed at DC alone."""
+def stability(pdk, corner) -> str:
     cells = Cells(load_process(pdk, corner))
     net = cells.powered()
-    net.place("opamp", cells.opamp, "plus", "minus", "out", *SUPPLIES)
-    net.resistor("load", "out", "0", 1e5)
-    net.capacitor("load", "out", "0", 1e-12)
-    bench = """Vin plus 0 0 ac 1
-Lloop out minus 1e9
-Cloop minus 0 1
-.options num_threads=1
-.control
-ac dec 20 1 1g
-let margin=180+180/pi*cph(out)
-meas ac unity when vdb(out)=0
-meas ac degrees find margin when vdb(out)=0
-quit
-.endc
-.end
-"""
-    (out / "ac.cir").write_text(f"op-amp\n{net}{bench}")
-    log = subprocess.run(["ngspice", "-b", "-n", "ac.cir"], cwd=out, capture_output=True, text=True, timeout=60).stdout
-    unity_hz, degrees = map(float, re.findall(r"(?m)^(?:unity|degrees)\s*=\s*(\S+)", log))
+    net.place("opamp", cells.opamp, GROUND, "minus", "out", *SUPPLIES)
+    degrees, unity_hz = phase_margin(net)
     return f"unity gain at {unity_hz / 1e6:.1f} MHz, phase margin {degrees:.0f} degrees"
 
 
@@ -84,13 +66,13 @@ def networks(pdk, out) -> None:
 def cells(pdk, out) -> None:
     for name in CELLS:
         print(f"{name}: {block(name, out / name, level='transistor', pdk=pdk)[1]}; {parts(out / name / 'circuit.cir')}")
-    print("opamp:", phase_margin(pdk, "tt", out))
+    print("opamp:", stability(pdk, "tt"))
 
 
 def corners(pdk, out) -> None:
     for corner in (sky130.corners(pdk) if pdk else get_args(Corner))[1:]:
         compare(f"iris, {corner}", load_iris(return_X_y=True), out / corner, pdk=pdk, corner=corner)
-        print(f"  opamp: {phase_margin(pdk, corner, out)}")
+        print(f"  opamp: {stability(pdk, corner)}")
         for name in CELLS:
             shorter = {"clocks": 50} if name == "sc-integrator" else {}
             print(f"  {name}: {block(name, out / name, pdk=pdk, corner=corner, **shorter)[1]}")

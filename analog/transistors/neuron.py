@@ -93,7 +93,7 @@ class BipolarNeuronBench(Sweep):
     input_ohm: float = 0.0
     amplitude_v: float = 0.0
 
-    title: ClassVar[str] = "bipolar tanh neuron"
+    title: ClassVar[str] = "tanh neuron with a generic npn pair"
     tolerance_v: ClassVar[float] = 0.01
     hold_s: ClassVar[float] = 2e-5
     sources: ClassVar[tuple[str, ...]] = ("into_base_i1", "into_base_i2")
