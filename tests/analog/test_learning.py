@@ -84,6 +84,8 @@ def test_the_bam_charges_its_weights_to_hebbs_and_recalls_from_either_side():
     a, b = np.hsplit(pairs := block.settings.patterns, 2)
     assert weights.shape == (5, 5)
     np.testing.assert_allclose(weights, products, atol=0.05 * np.abs(products).max())
-    # Nodes take a while to follow their currents, and the synapses add to those, so this holds less closely.
-    np.testing.assert_allclose(weights, BAM(rule="plain").fit(a, b).weights_ / 3, atol=0.3)
+    # The synapses add to the training currents, so the nodes are not quite +-1 V and the weights are only near these.
+    hebbs = BAM(rule="plain").fit(a, b).weights_
+    np.testing.assert_array_equal(np.sign(weights), np.sign(hebbs))
+    assert np.corrcoef(weights.ravel(), hebbs.ravel())[0, 1] > 0.99
     np.testing.assert_array_equal(signs, np.vstack([pairs, pairs]))
