@@ -53,7 +53,7 @@ def test_the_bipartition_cuts_the_fewest_edges():
     rng = np.random.default_rng(1)
     upper = np.triu(rng.random((8, 8)) < 0.45, 1)
     edges = (upper + upper.T).astype(float)
-    sides = solve(problems.bipartition_network(edges).to_graph(), rng.normal(0, 0.1, (4, 8))) > 0
+    sides = solve(problems.bipartition_network(edges, mu=1).to_graph(), rng.normal(0, 0.1, (4, 8))) > 0
     halves = [np.isin(range(8), half) for half in combinations(range(8), 4)]
     assert min(side @ edges @ ~side for side in sides if side.sum() == 4) == min(h @ edges @ ~h for h in halves)
 

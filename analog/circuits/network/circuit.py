@@ -20,7 +20,8 @@ from neurosil.core.records import Floats, Record
 
 AnyStage: TypeAlias = Annotated[Summers | Cells | Tile | Delays | Clocked | Relaxing, Field(discriminator="kind")]
 REFERENCE, REFERENCE_V = "reference", 1.0
-_NUDGE_V = 1e-6
+# The equations of a held voltage are good to a few microvolts, and the others to far less.
+_NUDGE_V, _HELD_NUDGE_V = 1e-6, 5e-6
 # A state that is this near its next value has come to rest.
 _AT_REST_V = 0.02
 
@@ -94,9 +95,10 @@ class StagedCircuit(Circuit):
         return _Solver(self).readings(volts)
 
     def predictable(self, volts: Floats, expected: Floats) -> NDArray[np.bool_]:
-        """Not where a microvolt at each amplifier moves a probe past the tolerance, as at a comparator's threshold."""
+        """Not where microvolts at each amplifier move a probe past the tolerance, as at a comparator's threshold."""
+        size_v = _NUDGE_V if all(isinstance(stage, Static) for stage in self.stages) else _HELD_NUDGE_V
         drift = np.max(
-            [np.abs(_Solver(self, nudge_v).readings(volts) - expected) for nudge_v in (_NUDGE_V, -_NUDGE_V)],
+            [np.abs(_Solver(self, nudge_v).readings(volts) - expected) for nudge_v in (size_v, -size_v)],
             axis=(0, 3),
         )
         return np.asarray((np.maximum.accumulate(drift) if self.in_time else drift) < self.tolerance_v)
