@@ -62,6 +62,14 @@ def switch(devices: Devices) -> Netlist:
     return cell
 
 
+def offset(net: Netlist, node: str, volts: float) -> str:
+    """The node for an amplifier's input, which sees `node` this much higher."""
+    if not volts:
+        return node
+    net.voltage_law(f"{node}_offset", f"{node}_offset", f"v({node})+({number(volts)})")
+    return f"{node}_offset"
+
+
 def changeover(net: Netlist, devices: Devices, plate: str, in_phase1: str, in_phase2: str) -> None:
     """A capacitor plate that is tied to one node in phase 1 and to another in phase 2, with its stray capacitance."""
     cell = switch(devices)
@@ -71,7 +79,12 @@ def changeover(net: Netlist, devices: Devices, plate: str, in_phase1: str, in_ph
 
 
 def integrator(
-    net: Netlist, devices: Devices, out: str, integrating_f: float, inputs: Iterable[tuple[str, float]]
+    net: Netlist,
+    devices: Devices,
+    out: str,
+    integrating_f: float,
+    inputs: Iterable[tuple[str, float]],
+    offset_v: float = 0.0,
 ) -> None:
     """A non-inverting switched-capacitor integrator. Each input is a `changeover` plate and its capacitor.
 
@@ -83,7 +96,7 @@ def integrator(
     for source, farad in inputs:
         net.capacitor(f"{out}_{source}", source, plate, farad)
     net.capacitor(out, virtual, out, integrating_f)
-    net.place(out, opamp(devices), virtual, out)
+    net.place(out, opamp(devices), offset(net, virtual, offset_v), out)
 
 
 def drive_clocks(net: Netlist, clocks: Clocks) -> None:

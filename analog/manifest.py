@@ -25,6 +25,8 @@ class Reference(Record):
 
     circuit: AnyCircuit
     volts: Floats
+    #: Each vector's label or target values, for the yield.
+    truth: Floats | None = None
 
 
 class AnalogManifest(Record):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurosil.analog.circuits.base import Circuit
+from neurosil.analog.devices import for_all
 from neurosil.core import ops
 from neurosil.core.errors import UnsupportedError
 from neurosil.core.evaluate import Answer
@@ -42,6 +43,7 @@ class HopfieldCircuit(Circuit):
     """Each slot loads a probe, lets the network run, and reads the signs of its states."""
 
     amplifier_gain_per_v: float
+    offset_v: Floats = for_all(0.0)
 
     def answer(self, readings: Floats) -> Answer:
         return Answer(np.sign(readings[:, -1]))

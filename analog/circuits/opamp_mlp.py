@@ -6,7 +6,17 @@ import numpy as np
 
 from neurosil.analog import cells
 from neurosil.analog.circuits.base import Circuit, staircase
-from neurosil.analog.devices import SETTLING, Devices, as_printed, conductances, resistors, round_time
+from neurosil.analog.devices import (
+    SETTLING,
+    Devices,
+    as_printed,
+    conductances,
+    for_all,
+    nth,
+    resistors,
+    round_time,
+    row_sums,
+)
 from neurosil.analog.netlist import Netlist
 from neurosil.core import ops
 from neurosil.core.errors import UnsupportedError
@@ -41,6 +51,10 @@ class Layer(Record):
     #: Volts per unit of the graph's value, at the layer's output.
     scale_v: float
     shaper: Shaper | None
+    offset_v: Floats = for_all(0.0)
+    inverter_in_ohm: Floats = for_all(_UNIT_OHM)
+    inverter_back_ohm: Floats = for_all(_UNIT_OHM)
+    inverter_offset_v: Floats = for_all(0.0)
 
     @property
     def output(self) -> str:
@@ -122,10 +136,16 @@ class OpAmpMlp(Circuit):
         source = ops.INPUT
         for layer in self.layers:
             signals = [f"{source}_{i}" for i in range(layer.input_ohm.shape[1] - 1)]
-            for signal in np.array(signals)[(layer.input_ohm[:, :-1] > 0).any(axis=0)].tolist():
-                net.resistor(f"{signal}_in", signal, f"{signal}_nx", _UNIT_OHM)
-                net.resistor(f"{signal}_back", f"{signal}_nx", f"{signal}_n", _UNIT_OHM)
-                net.place(f"{signal}_n", opamp, f"{signal}_nx", f"{signal}_n")
+            for i in np.flatnonzero((layer.input_ohm[:, :-1] > 0).any(axis=0)).tolist():
+                signal = signals[i]
+                net.resistor(f"{signal}_in", signal, f"{signal}_nx", nth(layer.inverter_in_ohm, i))
+                net.resistor(f"{signal}_back", f"{signal}_nx", f"{signal}_n", nth(layer.inverter_back_ohm, i))
+                net.place(
+                    f"{signal}_n",
+                    opamp,
+                    cells.offset(net, f"{signal}_nx", nth(layer.inverter_offset_v, i)),
+                    f"{signal}_n",
+                )
             stage = layer.shaper and cells.shaper(**layer.shaper.model_dump())
             for j, row in enumerate(layer.input_ohm):
                 out = f"{layer.name}_{j}"
@@ -133,7 +153,7 @@ class OpAmpMlp(Circuit):
                     if ohm:
                         net.resistor(f"{out}_{signal}", f"{signal}_n" if ohm > 0 else signal, f"{out}_x", abs(ohm))
                 net.resistor(f"{out}_feedback", f"{out}_x", out, layer.feedback_ohm[j])
-                net.place(out, opamp, f"{out}_x", out)
+                net.place(out, opamp, cells.offset(net, f"{out}_x", nth(layer.offset_v, j)), out)
                 if stage:
                     net.place(f"{layer.output}_{j}", stage, out, f"{layer.output}_{j}")
             source = layer.output
@@ -155,15 +175,19 @@ class OpAmpMlp(Circuit):
         gain, nodes = self.devices.gain, []
         for layer in self.layers:
             inputs, feedback = conductances(layer.input_ohm), 1 / layer.feedback_ohm
-            reference = np.full((len(volts), 1), _REFERENCE_V)
-            plain, inverted = np.hstack([volts, reference]), np.hstack([-volts / (1 + 2 / gain), -reference])
-            current = inverted @ np.maximum(inputs, 0).T + plain @ np.maximum(-inputs, 0).T
-            volts = self.devices.clip(-current / (feedback + (feedback + np.abs(inputs).sum(axis=1)) / gain))
+            ratio = layer.inverter_back_ohm / layer.inverter_in_ohm
+            inverted = self.devices.clip(
+                -(ratio * volts + (1 + ratio) * layer.inverter_offset_v) / (1 + (1 + ratio) / gain)
+            )
+            weights, total = inputs.swapaxes(-1, -2), feedback + row_sums(inputs)
+            current = inverted @ weights[..., :-1, :].clip(min=0) - volts @ weights[..., :-1, :].clip(max=0)
+            current += total * layer.offset_v - _REFERENCE_V * weights[..., -1:, :]
+            volts = self.devices.clip(-current / (feedback + total / gain))
             nodes.append(volts)
             if shaper := layer.shaper:
                 volts = shaper.amplitude_v * FUNCTIONS[shaper.function].apply(shaper.gain_per_v * volts)
                 nodes.append(volts)
-        return np.hstack(nodes)[:, np.newaxis]
+        return np.concatenate(nodes, axis=-1)[..., np.newaxis, :]
 
     def layer_values(self, readings: Floats) -> dict[str, Floats]:
         """Each layer's outputs in the graph's units, by the name of the graph's node."""

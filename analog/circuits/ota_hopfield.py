@@ -108,21 +108,26 @@ class OtaHopfield(HopfieldCircuit):
         free_s = self.slot_s - self.load_s - 0.1 * _TAU_S
         return self.load_s + np.linspace(0, free_s, 2 + int(_READS_PER_TAU * free_s / _TAU_S))[1:]
 
-    def equations(self, volts: Floats) -> Floats:
-        synapses = self.synapse_s.swapaxes(-1, -2)
+    def current(self, y: Floats, sensed: Floats) -> Floats:
+        return np.asarray(sensed @ self.synapse_s.swapaxes(-1, -2) + self.bias_a - self.resistor_a * _inverse_tanh(y))
 
-        def current(y: Floats, sensed: Floats) -> Floats:
-            return np.asarray(sensed @ synapses + self.bias_a - self.resistor_a * _inverse_tanh(y))
+    def sensing(self, y: Floats) -> Floats:
+        return self.devices.clip(y + self.offset_v)
 
-        # While loading, the switch outweighs all else, so this iteration converges quickly.
+    def loaded(self, volts: Floats) -> Floats:
+        """The switch outweighs all else, so this iteration converges quickly."""
         y = volts
         for _ in range(30):
-            y = volts + self.devices.switch_on_ohm * current(y, y + self.offset_v)
+            y = volts + self.devices.switch_on_ohm * self.current(y, self.sensing(y))
+        return y
+
+    def equations(self, volts: Floats) -> Floats:
+        y = self.loaded(volts)
 
         def slope(_: float, flat: Floats) -> Floats:
             y, sensed = flat.reshape(2, *volts.shape)
-            following = (self.devices.clip(y + self.offset_v) - sensed) / self.devices.lag_s
-            return np.concatenate([current(y, sensed) / self.node_f, following], axis=None)
+            following = (self.sensing(y) - sensed) / self.devices.lag_s
+            return np.concatenate([self.current(y, sensed) / self.node_f, following], axis=None)
 
         times, start = self.read_times() - self.load_s, np.concatenate([y, y + self.offset_v], axis=None)
         solution = solve_ivp(slope, (0, times[-1]), start, t_eval=times, rtol=1e-8, atol=1e-9)

@@ -9,7 +9,7 @@ from neurosil.analog import cells
 from neurosil.analog.circuits.base import staircase
 from neurosil.analog.circuits.hopfield import Dynamics, HopfieldCircuit
 from neurosil.analog.circuits.sc_integrator import next_output, shortest_period_s
-from neurosil.analog.devices import SMALLEST_CAPACITOR_F, Clocks, Devices, as_printed
+from neurosil.analog.devices import SMALLEST_CAPACITOR_F, Clocks, Devices, as_printed, for_all, nth, row_sums
 from neurosil.analog.netlist import GROUND, Netlist
 from neurosil.core.passes import EULER_STEP
 from neurosil.core.records import Floats
@@ -28,9 +28,10 @@ class ScHopfield(HopfieldCircuit):
     #: A column for each amplifier, and a last one for the bias, fed from 1 V. A negative value is a capacitor
     #: from the inverted signal.
     synapse_f: Floats
-    integrating_f: float
-    damping_f: float
-    load_f: float
+    integrating_f: Floats
+    damping_f: Floats
+    load_f: Floats
+    integrator_offset_v: Floats = for_all(0.0)
     clocks: Clocks
 
     title: ClassVar[str] = "switched-capacitor Hopfield network"
@@ -51,9 +52,9 @@ class ScHopfield(HopfieldCircuit):
             slot_s=float(as_printed((1 + math.ceil(dynamics.duration / EULER_STEP)) * clocks.period_s)),
             amplifier_gain_per_v=float(as_printed(dynamics.gain / scale_v)),
             synapse_f=synapse_f,
-            integrating_f=_INTEGRATING_F,
-            damping_f=damping_f,
-            load_f=load_f,
+            integrating_f=np.array(_INTEGRATING_F),
+            damping_f=np.array(damping_f),
+            load_f=np.array(load_f),
             clocks=clocks,
         )
 
@@ -84,11 +85,12 @@ class ScHopfield(HopfieldCircuit):
                 net,
                 devices,
                 node,
-                self.integrating_f,
-                [(f"load{i}", self.load_f), (f"damp{i}", self.damping_f), *inputs],
+                nth(self.integrating_f, i),
+                [(f"load{i}", nth(self.load_f, i)), (f"damp{i}", nth(self.damping_f, i)), *inputs],
+                nth(self.integrator_offset_v, i),
             )
             net.place(f"reset{i}", switch, f"{node}_x", node, "reset")
-            net.place(f"v{i}", amplifier, node, f"v{i}", f"v{i}_n")
+            net.place(f"v{i}", amplifier, cells.offset(net, node, nth(self.offset_v, i)), f"v{i}", f"v{i}_n")
         return net
 
     def drive(self, net: Netlist, volts: Floats) -> None:
@@ -107,15 +109,17 @@ class ScHopfield(HopfieldCircuit):
         return self.clocks.read_times(self._clock_count)
 
     def equations(self, volts: Floats) -> Floats:
-        sampling_f = self.load_f + np.abs(self.synapse_f).sum(axis=1)
-        states, u = [], np.zeros(volts.shape)
+        sampling_f, offset_v = self.load_f + row_sums(self.synapse_f), self.integrator_offset_v
+        synapse_f = self.synapse_f.swapaxes(-1, -2)
+        states, u = [], np.zeros(volts.shape) - offset_v / (1 + 1 / self.devices.gain)
         for clock in range(self._clock_count):
-            charge = np.tanh(self.amplifier_gain_per_v * u) @ self.synapse_f[:, :-1].T + self.synapse_f[:, -1]
+            v = np.tanh(self.amplifier_gain_per_v * (u + self.offset_v))
+            charge = v @ synapse_f[..., :-1, :] + synapse_f[..., -1:, :]
             if clock == 0:
                 charge += self.load_f * volts
-            u = next_output(self.devices, u, charge, self.integrating_f, sampling_f, self.damping_f)
+            u = next_output(self.devices, u, charge, self.integrating_f, sampling_f, self.damping_f, offset_v)
             states.append(u)
-        return np.stack(states, axis=1)
+        return np.stack(states, axis=-2)
 
     def longest_step_s(self) -> float:
         return self.clocks.period_s / 20

@@ -20,17 +20,19 @@ def next_output(
     devices: Devices,
     output: Floats,
     charge: Floats,
-    integrating_f: float,
+    integrating_f: Floats | float,
     sampling_f: Floats | float,
-    damping_f: float = 0.0,
+    damping_f: Floats | float = 0.0,
+    offset_v: Floats | float = 0.0,
 ) -> Floats:
     """The output after phase 2 has moved `charge`, the sum of C v that phase 1 sampled.
 
     With open-loop gain A the summing node stops at -y/A, so some charge stays behind:
-    y' ((Ci + Cd)(1 + 1/A) + (Cs + Cp)/A) = Ci (1 + 1/A) y + charge.
+    y' ((Ci + Cd)(1 + 1/A) + (Cs + Cp)/A) = Ci (1 + 1/A) y + charge - (Cs + Cd + Cp) offset.
     """
     miller = 1 + 1 / devices.gain
     holding_f = (integrating_f + damping_f) * miller + (sampling_f + devices.parasitic_f) / devices.gain
+    charge = charge - (sampling_f + damping_f + devices.parasitic_f) * offset_v
     return np.asarray((integrating_f * miller * output + charge) / holding_f)
 
 
