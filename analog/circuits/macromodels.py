@@ -95,8 +95,8 @@ class Shelf:
         swing, linear_v = number(devices.swing_v), slew * devices.lag_s
         note = (
             f"{devices.level} op-amp: gain {devices.gain:g}, one pole, {devices.bandwidth_hz / 1e6:g} MHz, "
-            f"{slew / 1e6:g} V/us, offset {offset_v * 1e3:g} mV, output within {swing} V"
-        )
+            f"{slew / 1e6:g} V/us, output within {swing} V"
+        ) + f", offset {offset_v * 1e3:g} mV" * bool(offset_v)
         cell = self._made[key] = Netlist(f"opamp{len(self._made)}", ("minus", "out"), note)
         # The input pair's current levels off, which is the slew limit. The clamp keeps the inner node from winding up.
         pair = f"{number(_GM_S * linear_v)}*tanh(({number(offset_v)}-v(minus))/{number(linear_v)})"

@@ -6,6 +6,7 @@ import numpy as np
 
 from neurosil.analog import cells
 from neurosil.analog.circuits.base import Circuit, staircase
+from neurosil.analog.circuits.macromodels import Flaws, Shelf
 from neurosil.analog.devices import (
     SETTLING,
     Devices,
@@ -66,6 +67,8 @@ class OpAmpMlp(Circuit):
 
     circuit: Literal["opamp"] = "opamp"
     layers: tuple[Layer, ...]
+    #: For the slew rate. The layers hold the offsets.
+    flaws: Flaws = Flaws.of(Devices.at("ideal"))
     #: A classifier's winner is read as the highest (or lowest) output voltage.
     pick: Literal["min", "max"] | None
 
@@ -98,7 +101,8 @@ class OpAmpMlp(Circuit):
         def fitting_scale(name: str) -> float:
             return float(as_printed(devices.swing_v / (max(map(abs, ranges[name])) or 1.0)))
 
-        layers, settle_s = [], 2 * devices.lag_s
+        layers, settle_s, flaws = [], 2 * devices.lag_s, Flaws.of(devices)
+        offset_v, slewing_s = np.array(flaws.offset_v), 2 * devices.swing_v / flaws.slew_v_per_s
         input_scale_v = scale_v = fitting_scale(ops.INPUT)
         for affine, activation in cls.layers_of(graph):
             sum_scale_v = fitting_scale(affine.name)
@@ -117,20 +121,29 @@ class OpAmpMlp(Circuit):
                 )
             input_ohm = resistors(gains / feedback_ohm[:, np.newaxis])
             layers.append(
-                Layer(name=affine.name, input_ohm=input_ohm, feedback_ohm=feedback_ohm, scale_v=scale_v, shaper=shaper)
+                Layer(
+                    name=affine.name,
+                    input_ohm=input_ohm,
+                    feedback_ohm=feedback_ohm,
+                    scale_v=scale_v,
+                    shaper=shaper,
+                    offset_v=offset_v,
+                    inverter_offset_v=offset_v,
+                )
             )
             # A summer is slower than its op-amp by its noise gain, and an inverter by two.
             settle_s += (3 + np.abs(gains).sum(axis=1).max()) * devices.lag_s
         return cls(
             devices=devices,
-            slot_s=round_time(SETTLING * settle_s),
+            slot_s=round_time(SETTLING * settle_s + 2 * len(layers) * slewing_s),
+            flaws=flaws,
             input_scale_v=input_scale_v,
             layers=tuple(layers),
             pick=graph.output.pick if isinstance(graph.output, ops.Winner) else None,
         )
 
     def netlist(self) -> Netlist:
-        net, opamp = Netlist(), cells.opamp(self.devices)
+        net, opamp = Netlist(), Shelf(self.devices, self.flaws).opamp(0.0)
         net.voltage("reference", "reference", _REFERENCE_V)
         net.voltage("reference_n", "reference_n", -_REFERENCE_V)
         source = ops.INPUT
