@@ -7,7 +7,7 @@ from pydantic import Field
 
 from neurosil.analog.characteristic import Block, Characteristic, Plot
 from neurosil.analog.circuits.base import staircase
-from neurosil.analog.circuits.sc_integrator import next_output
+from neurosil.analog.circuits.sc_integrator import IntegratorSettings, ScIntegrator
 from neurosil.analog.decks import SpiceRun
 from neurosil.analog.devices import Clocks
 from neurosil.analog.netlist import GROUND, Netlist
@@ -106,9 +106,15 @@ class MosIntegrator(TransistorCircuit, Block):
             )
         return design
 
+    @property
+    def _formula(self) -> ScIntegrator:
+        """The same integrator with ideal switches."""
+        shared = self.settings.model_dump(include=set(IntegratorSettings.model_fields))
+        settings = IntegratorSettings(**shared)
+        return ScIntegrator(devices=self.devices, slot_s=self.slot_s, settings=settings, clocks=self.clocks)
+
     def test_input(self) -> Floats:
-        times = np.arange(self.settings.clocks)[np.newaxis] * self.clocks.period_s
-        return self.input_volts(self.settings.amplitude_v * np.sin(2 * np.pi * self.settings.signal_hz * times))
+        return self._formula.test_input()
 
     def wire(self, net: Netlist, cells: Cells) -> None:
         cells.gate(net, "sample_1", "sample", "input", "late1")
@@ -142,12 +148,7 @@ class MosIntegrator(TransistorCircuit, Block):
         return times[self._RESET_CLOCKS :] - 1.5 * self.clocks.gap_s
 
     def equations(self, volts: Floats) -> Floats:
-        sampling_f, outputs = self.settings.sampling_f, [np.zeros(len(volts))]
-        for sample in volts.T:
-            outputs.append(
-                next_output(self.devices, outputs[-1], sampling_f * sample, self.settings.integrating_f, sampling_f)
-            )
-        return np.stack(outputs[1:], axis=1)[:, :, np.newaxis]
+        return self._formula.equations(volts)
 
     def longest_step_s(self) -> float:
         return self.clocks.period_s / 20
