@@ -4,6 +4,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
+from neurosil.analog.blocks import CellBench, Learner, MosNetwork
 from neurosil.analog.circuits.network.circuit import CrossbarCircuit, NetworkCircuit
 from neurosil.analog.circuits.opamp_mlp import OpAmpMlp
 from neurosil.analog.circuits.ota_hopfield import OtaHopfield
@@ -15,7 +16,16 @@ from neurosil.core.interface import Interface
 from neurosil.core.records import Floats, Record
 
 AnyCircuit: TypeAlias = Annotated[
-    NetworkCircuit | CrossbarCircuit | OpAmpMlp | OtaHopfield | RcHopfield | ScHopfield | ScIntegrator,
+    NetworkCircuit
+    | CrossbarCircuit
+    | OpAmpMlp
+    | OtaHopfield
+    | RcHopfield
+    | ScHopfield
+    | ScIntegrator
+    | MosNetwork
+    | CellBench
+    | Learner,
     Field(discriminator="circuit"),
 ]
 

@@ -58,6 +58,8 @@ class AnalogResult(HardwareResult):
     marginal_vectors: int
     #: The rows with an input beyond the rails.
     clipped_rows: int | None = None
+    #: What the bench of a block measured. A name ends in its unit, if it has one.
+    figures: dict[str, float] | None = None
 
 
 class Checked(Record):

@@ -62,7 +62,9 @@ MaxLoss = Annotated[
     float | None, Option(metavar="POINTS", help="Choose the shortest words within this loss. Default: 1.")
 ]
 Circuit = Annotated[str | None, Option(metavar="NAME", help="rc (default) or sc for a memory; opamp for an MLP.")]
-Level = Annotated[str | None, Option(metavar="NAME", help="macromodel (default) or ideal.")]
+Level = Annotated[str | None, Option(metavar="NAME", help="macromodel (default), ideal or transistor.")]
+Pdk = Annotated[Path | None, Option(metavar="PATH", help="SkyWater sky130, for the transistor level.")]
+Corner = Annotated[str | None, Option(metavar="NAME", help="Process corner: tt (default), ss, ff, sf or fs.")]
 SpiceSeconds = Annotated[
     float | None, Option(metavar="S", help="Rough processor time for ngspice; sets its rows. Default: 60.")
 ]
@@ -91,7 +93,7 @@ def _call(function: Callable[..., R], given: dict[str, Any]) -> R:
     """Pass on the options that were given. Each has the name of the function's own argument."""
     options = {name: value for name, value in given.items() if value is not None and name != "as_json"}
     with working(given["as_json"]) as progress:
-        for name in options.keys() & {"network", "task", "arch", "circuit", "level"}:
+        for name in options.keys() & {"network", "task", "arch", "circuit", "level", "corner"}:
             options[name] = options[name].lower()
         if "settings" in options:
             options["settings"] = _settings(options["settings"])
@@ -126,6 +128,8 @@ def compare(
     max_loss: MaxLoss = None,
     circuit: Circuit = None,
     level: Level = None,
+    pdk: Pdk = None,
+    corner: Corner = None,
     spice_seconds: SpiceSeconds = None,
     as_json: Json = False,
 ) -> None:
@@ -190,6 +194,8 @@ def spice(
     input_range: InputRange = None,
     circuit: Circuit = None,
     level: Level = None,
+    pdk: Pdk = None,
+    corner: Corner = None,
     spice_seconds: SpiceSeconds = None,
     test: Test = None,
     missing: Missing = None,
@@ -235,9 +241,12 @@ def export(
 
 @app.command()
 def block(
-    name: Annotated[str, Argument(metavar="NAME", help="neuron, systolic or sc-integrator.")],
+    name: Annotated[str, Argument(metavar="NAME", help="Such as neuron, systolic, sc-integrator or wta.")],
     out: Folder,
     settings: Settings = None,
+    level: Level = None,
+    pdk: Pdk = None,
+    corner: Corner = None,
     as_json: Json = False,
 ) -> None:
     """Write one block with its bench, and run the bench."""

@@ -83,6 +83,8 @@ def checked(result: Checked) -> None:
             *(f"  {printable(problem)}" for problem in backend.problems[1:4]),
             sep="\n",
         )
+    if result.analog and result.analog.figures:
+        _table(["figure", "measured"], [[name, f"{value:g}"] for name, value in result.analog.figures.items()])
 
 
 def _as_text(cell: str) -> str:

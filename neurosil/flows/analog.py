@@ -10,6 +10,8 @@ from neurosil.analog import decks
 from neurosil.analog.circuits.crossbar import CrossbarSettings
 from neurosil.analog.manifest import AnalogManifest, AnyCircuit, Reference
 from neurosil.analog.synthesis import synthesise
+from neurosil.analog.transistors.cells import foreign_parts
+from neurosil.analog.transistors.synthesis import synthesise_transistors
 from neurosil.core.evaluate import Answer
 from neurosil.core.model import Model
 from neurosil.core.progress import Progress
@@ -66,6 +68,8 @@ class AnalogDesign:
     def simulate(self, progress: Progress) -> tuple[AnalogResult, decks.SpiceRun]:
         circuit = self.circuit
         run = decks.check(circuit, self.deck, self.reference.volts, progress)
+        if circuit.devices.level == "transistor" and (foreign := foreign_parts(self.deck.decode("latin-1"))):
+            run.problems.append(f"the deck is labelled transistor, but holds the part {foreign[0]}")
         result = AnalogResult(
             circuit=circuit.circuit,
             level=circuit.devices.level,
@@ -92,7 +96,11 @@ class AnalogDesign:
 def design_analog(model: Model, dataset: Dataset, test: Part, options: AnalogOptions) -> tuple[AnalogDesign, Part]:
     """The design, and those of the test rows that it simulates in the time allowed."""
     crossbar = CrossbarSettings(**options.model_dump(include=set(CrossbarSettings.model_fields)))
-    circuit = synthesise(model.graph, dataset.calibration, options.circuit, options.level, crossbar)
+    circuit: AnyCircuit
+    if options.level == "transistor":
+        circuit = synthesise_transistors(model.graph, dataset.calibration, options.circuit, options.pdk, options.corner)
+    else:
+        circuit = synthesise(model.graph, dataset.calibration, options.circuit, options.level, crossbar)
     count = max(1, int(options.spice_seconds / circuit.effort_s()))
     simulated = (
         test.take(np.arange(min(count, len(test), decks.MOST_STEPS))) if circuit.in_time else test.at_most(count)

@@ -14,6 +14,7 @@ from neurosil.digital.standalone import ArrayBlock, NeuronBlock
 from neurosil.files.output import check_folder, write_folder
 from neurosil.files.source import as_source
 from neurosil.flows.analog import AnalogDesign, design_analog
+from neurosil.flows.analog_blocks import ANALOG_BLOCKS, analog_block, analog_block_name
 from neurosil.flows.binding import ColumnOptions
 from neurosil.flows.dataset import Dataset, Part
 from neurosil.flows.digital import MAX_ROWS, DigitalDesign, choose_formats
@@ -25,7 +26,7 @@ from neurosil.flows.stimuli import array_vectors, neuron_vectors
 from neurosil.hdl.designs import array_rtl, neuron_rtl
 from neurosil.results import Checked, Generated
 
-BLOCKS = ("neuron", "systolic", "sc-integrator")
+BLOCKS = ("neuron", "systolic", *ANALOG_BLOCKS)
 
 
 def _prepare(
@@ -74,8 +75,8 @@ def verilog(model: Any, out: File, *, data: Any = None, progress: Progress = SIL
 def spice(model: Any, out: File, *, data: Any = None, progress: Progress = SILENT, **options: Any) -> Generated:
     """Write a model's SPICE deck to the folder `out`. `simulate` checks it.
 
-    Options: circuit, level, spice_seconds, test, seed, missing, input_range, noise, probes; and for an imported model
-    target, ignore, task. Such a model, or a memory, needs no `data`.
+    Options: circuit, level, pdk, corner, spice_seconds, test, seed, missing, input_range, noise, probes; and for an
+    imported model target, ignore, task. Such a model, or a memory, needs no `data`.
     """
     for_design, *for_data = share_out(options, AnalogOptions, DataOptions, ColumnOptions)
     chosen = checked(AnalogOptions, for_design)
@@ -87,12 +88,24 @@ def spice(model: Any, out: File, *, data: Any = None, progress: Progress = SILEN
     )
 
 
-def block(name: str, out: File, *, settings: Mapping[str, Any] | None = None, progress: Progress = SILENT) -> Checked:
+def block(
+    name: str,
+    out: File,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    level: str | None = None,
+    pdk: File | None = None,
+    corner: str | None = None,
+    progress: Progress = SILENT,
+) -> Checked:
     """Write one block (neuron, systolic or sc-integrator) with its bench to the folder `out`, and run the bench."""
     check_folder(Path(out), {MANIFEST: None})
-    given = settings or {}
+    chosen = {"level": level, "pdk": pdk, "corner": corner}
+    given = {**(settings or {}), **{key: value for key, value in chosen.items() if value is not None}}
     design: DigitalDesign | AnalogDesign
-    match "-".join(name.lower().replace("_", " ").split()):
+    match spelled := "-".join(name.lower().replace("_", " ").split()):
+        case _ if analog := analog_block_name(spelled, given):
+            return analog_block(analog, Path(out), given, progress)
         case "neuron":
             neuron = checked(NeuronBlock, given)
             design = DigitalDesign.of(neuron_rtl(neuron), neuron_vectors(neuron))

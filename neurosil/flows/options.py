@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from os import PathLike
+from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
+from neurosil.analog.circuits.crossbar import CrossbarSettings
 from neurosil.analog.devices import Level
+from neurosil.analog.transistors.process import Corner
 from neurosil.core.errors import InputError
 from neurosil.core.records import Record, first_problem
 from neurosil.digital.formats import MAX_BITS
@@ -103,11 +106,22 @@ class DigitalOptions(Record):
         return None if self.bits else 1.0 if self.max_loss is None else self.max_loss
 
 
-class AnalogOptions(Record):
-    circuit: Literal["rc", "sc", "opamp"] | None = None
+class AnalogOptions(CrossbarSettings):
+    circuit: Literal["rc", "sc", "ota", "opamp", "crossbar"] | None = None
     level: Level = "macromodel"
+    #: For the transistor level: a copy of sky130, in place of the generic models, and the process corner.
+    pdk: Path | None = None
+    corner: Corner = "tt"
     #: Roughly the processor time that ngspice may take, which sets how many rows it gets.
     spice_seconds: float = Field(default=60.0, gt=0)
+
+    @model_validator(mode="after")
+    def _transistors_only(self) -> Self:
+        if self.level != "transistor" and (self.pdk or self.corner != "tt"):
+            raise ValueError("--pdk and --corner need --level transistor")
+        if self.level == "transistor" and self.model_fields_set & set(CrossbarSettings.model_fields):
+            raise ValueError("the transistor level has no crossbar")
+        return self
 
 
 def checked(kind: type[R], given: Mapping[str, Any]) -> R:

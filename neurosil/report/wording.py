@@ -45,7 +45,7 @@ def check(name: str, result: DigitalResult | AnalogResult) -> str:
             f"{result.stress_vectors} stress vectors."
         )
     marginal = (
-        f" For {result.marginal_vectors}, balanced between two patterns, only the start could be checked."
+        f" For {result.marginal_vectors}, between two patterns or near a rail, only the start could be checked."
         if result.marginal_vectors
         else ""
     )
