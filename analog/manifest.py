@@ -4,7 +4,10 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
+from neurosil.analog.blocks import CellBench, Learner, MosNetwork
+from neurosil.analog.circuits.network.circuit import CrossbarCircuit, NetworkCircuit
 from neurosil.analog.circuits.opamp_mlp import OpAmpMlp
+from neurosil.analog.circuits.ota_hopfield import OtaHopfield
 from neurosil.analog.circuits.rc_hopfield import RcHopfield
 from neurosil.analog.circuits.sc_hopfield import ScHopfield
 from neurosil.analog.circuits.sc_integrator import ScIntegrator
@@ -12,7 +15,19 @@ from neurosil.analog.devices import Level
 from neurosil.core.interface import Interface
 from neurosil.core.records import Floats, Record
 
-AnyCircuit: TypeAlias = Annotated[OpAmpMlp | RcHopfield | ScHopfield | ScIntegrator, Field(discriminator="circuit")]
+AnyCircuit: TypeAlias = Annotated[
+    NetworkCircuit
+    | CrossbarCircuit
+    | OpAmpMlp
+    | OtaHopfield
+    | RcHopfield
+    | ScHopfield
+    | ScIntegrator
+    | MosNetwork
+    | CellBench
+    | Learner,
+    Field(discriminator="circuit"),
+]
 
 
 class Reference(Record):
@@ -20,6 +35,8 @@ class Reference(Record):
 
     circuit: AnyCircuit
     volts: Floats
+    #: Each vector's label or target values, for the yield.
+    truth: Floats | None = None
 
 
 class AnalogManifest(Record):

@@ -7,8 +7,11 @@ from typing import Self
 import numpy as np
 
 from neurosil.analog import decks
+from neurosil.analog.circuits.crossbar import CrossbarSettings
 from neurosil.analog.manifest import AnalogManifest, AnyCircuit, Reference
 from neurosil.analog.synthesis import synthesise
+from neurosil.analog.transistors.cells import foreign_parts
+from neurosil.analog.transistors.synthesis import synthesise_transistors
 from neurosil.core.evaluate import Answer
 from neurosil.core.model import Model
 from neurosil.core.progress import Progress
@@ -32,7 +35,7 @@ class AnalogDesign:
             circuit=circuit.circuit,
             level=circuit.devices.level,
             cells=tuple(circuit.netlist().cells),
-            input_encoding=f"volts = {circuit.input_scale_v:g} * x, clipped to +-{circuit.devices.swing_v:g}",
+            input_encoding=circuit.input_encoding(),
             probes=tuple(circuit.probes()),
             tolerance_v=circuit.tolerance_v,
             seconds_per_vector=circuit.slot_s,
@@ -65,6 +68,8 @@ class AnalogDesign:
     def simulate(self, progress: Progress) -> tuple[AnalogResult, decks.SpiceRun]:
         circuit = self.circuit
         run = decks.check(circuit, self.deck, self.reference.volts, progress)
+        if circuit.devices.level == "transistor" and (foreign := foreign_parts(self.deck.decode("latin-1"))):
+            run.problems.append(f"the deck is labelled transistor, but holds the part {foreign[0]}")
         result = AnalogResult(
             circuit=circuit.circuit,
             level=circuit.devices.level,
@@ -90,6 +95,14 @@ class AnalogDesign:
 
 def design_analog(model: Model, dataset: Dataset, test: Part, options: AnalogOptions) -> tuple[AnalogDesign, Part]:
     """The design, and those of the test rows that it simulates in the time allowed."""
-    circuit = synthesise(model.graph, dataset.calibration, options.circuit, options.level)
-    simulated = test.at_most(max(1, int(options.spice_seconds / circuit.effort_s())))
+    crossbar = CrossbarSettings(**options.model_dump(include=set(CrossbarSettings.model_fields)))
+    circuit: AnyCircuit
+    if options.level == "transistor":
+        circuit = synthesise_transistors(model.graph, dataset.calibration, options.circuit, options.pdk, options.corner)
+    else:
+        circuit = synthesise(model.graph, dataset.calibration, options.circuit, options.level, crossbar)
+    count = max(1, int(options.spice_seconds / circuit.effort_s()))
+    simulated = (
+        test.take(np.arange(min(count, len(test), decks.MOST_STEPS))) if circuit.in_time else test.at_most(count)
+    )
     return AnalogDesign.of(circuit, circuit.input_volts(simulated.inputs), model), simulated

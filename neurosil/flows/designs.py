@@ -14,6 +14,7 @@ from neurosil.digital.standalone import ArrayBlock, NeuronBlock
 from neurosil.files.output import check_folder, write_folder
 from neurosil.files.source import as_source
 from neurosil.flows.analog import AnalogDesign, design_analog
+from neurosil.flows.analog_blocks import ANALOG_BLOCKS, analog_block, analog_block_name
 from neurosil.flows.binding import ColumnOptions
 from neurosil.flows.blocks import TABLE_BLOCKS, table_block, table_block_named
 from neurosil.flows.dataset import Dataset, Part
@@ -26,7 +27,7 @@ from neurosil.flows.stimuli import array_vectors, neuron_vectors
 from neurosil.hdl.designs import array_rtl, neuron_rtl
 from neurosil.results import Checked, Generated
 
-BLOCKS = ("neuron", "systolic", "sc-integrator", *TABLE_BLOCKS)
+BLOCKS = ("neuron", "systolic", *TABLE_BLOCKS, *ANALOG_BLOCKS)
 
 
 def _prepare(
@@ -75,8 +76,8 @@ def verilog(model: Any, out: File, *, data: Any = None, progress: Progress = SIL
 def spice(model: Any, out: File, *, data: Any = None, progress: Progress = SILENT, **options: Any) -> Generated:
     """Write a model's SPICE deck to the folder `out`. `simulate` checks it.
 
-    Options: circuit, level, spice_seconds, test, seed, missing, input_range, noise, probes; and for an imported model
-    target, ignore, task. Such a model, or a memory, needs no `data`.
+    Options: circuit, level, pdk, corner, spice_seconds, test, seed, missing, input_range, noise, probes; and for an
+    imported model target, ignore, task. Such a model, or a memory, needs no `data`.
     """
     for_design, *for_data = share_out(options, AnalogOptions, DataOptions, ColumnOptions)
     chosen = checked(AnalogOptions, for_design)
@@ -94,6 +95,9 @@ def block(
     *,
     settings: Mapping[str, Any] | None = None,
     data: Any = None,
+    level: str | None = None,
+    pdk: File | None = None,
+    corner: str | None = None,
     progress: Progress = SILENT,
     **options: Any,
 ) -> Checked:
@@ -102,7 +106,8 @@ def block(
     The learning blocks and pulse run on `data`, or on an example. Options: target, ignore, task, test, seed, missing.
     """
     check_folder(Path(out), {MANIFEST: None})
-    given = settings or {}
+    chosen = {"level": level, "pdk": pdk, "corner": corner}
+    given = {**(settings or {}), **{key: value for key, value in chosen.items() if value is not None}}
     design: DigitalDesign | AnalogDesign
     match spelled := "-".join(name.lower().replace("_", " ").split()):
         case _ if found := table_block_named(spelled):
@@ -111,6 +116,8 @@ def block(
             return compared
         case _ if data is not None or options:
             raise InputError(f"Only these blocks take data and its options: {', '.join(TABLE_BLOCKS)}.")
+        case _ if analog := analog_block_name(spelled, given):
+            return analog_block(analog, Path(out), given, progress)
         case "neuron":
             neuron = checked(NeuronBlock, given)
             design = DigitalDesign.of(neuron_rtl(neuron), neuron_vectors(neuron))
