@@ -1,0 +1,42 @@
+"""An unrolled design with its bench vectors."""
+
+import numpy as np
+
+from neurosil.core.interface import Interface
+from neurosil.core.records import Ints
+from neurosil.digital import reference
+from neurosil.digital.network import FixedNetwork
+from neurosil.digital.unrolled.design import unroll
+from neurosil.hdl.designs import Rtl
+from neurosil.hdl.unrolled import unrolled_rtl
+from neurosil.testbenches.vectors import Vectors, stress_codes
+
+# A sample takes one clock, so stress vectors are cheap. There must also be enough to fill the pipeline.
+_STRESS_VECTORS, _SINGLES = 60, 3
+# What cocotb spends on two beats and on a lane, and Icarus on a statement, in clocks of the serial engine.
+_BEATS_EFFORT, _LANE_EFFORT, _STATEMENT_EFFORT = 20, 0.2, 0.05
+
+
+def unrolled_design(
+    network: FixedNetwork, codes: Ints, interface: Interface | None = None, model: str | None = None
+) -> tuple[Rtl, Vectors]:
+    """The vectors are the rows of input `codes`, then stress vectors."""
+    design, held_in, rows = unroll(network), network.input_format, len(codes)
+    stress = stress_codes(held_in.low, held_in.high, network.input_width, _STRESS_VECTORS + design.stages)
+    expected = np.vstack([reference.run(network, part).packets for part in (codes, stress)])
+    lanes = design.input.lanes + design.output.lanes
+    vectors = Vectors(
+        inputs=np.vstack([codes, stress]).tolist(),
+        rows=rows,
+        expected=expected.tolist(),
+        output_lengths=[design.output.lanes] * len(expected),
+        output_names=network.output_names,
+        input_lanes=design.input.lanes,
+        output_lanes=design.output.lanes,
+        batch=rows if network.delays else 2,
+        sequence=bool(network.delays),
+        stall_cycles=design.latency + 100,
+        effort=int(_BEATS_EFFORT + _LANE_EFFORT * lanes + _STATEMENT_EFFORT * design.statements),
+        singles=[*range(min(_SINGLES, rows)), *range(rows, rows + _SINGLES)],
+    )
+    return unrolled_rtl(network, design, interface, model), vectors
