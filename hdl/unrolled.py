@@ -3,7 +3,7 @@
 from neurosil.core.interface import Interface
 from neurosil.digital.blocks.signals import unsigned
 from neurosil.digital.network import FixedNetwork
-from neurosil.digital.unrolled.blocks import combinational_core, load_datapath, unrolled_engine
+from neurosil.digital.unrolled.blocks import combinational_core, unrolled_engine
 from neurosil.digital.unrolled.design import Unrolled
 from neurosil.hdl.convert import convert, to_verilog
 from neurosil.hdl.designs import Rtl, network_manifest
@@ -18,8 +18,8 @@ _TAILS = {
 
 def pipeline_verilog(design: Unrolled, header: tuple[str, ...] = ()) -> str:
     """The module `network`, with AXI-Stream ports."""
-    parameters = {"datapath": load_datapath(design.source), "stages": design.stages}
-    return to_verilog("network", header, unrolled_engine, design.input.bits, design.output.bits, **parameters)
+    widths = design.input.bits, design.output.bits
+    return to_verilog("network", header, unrolled_engine, *widths, datapath=design.datapath)
 
 
 def core_verilog(design: Unrolled) -> str:
@@ -29,8 +29,8 @@ def core_verilog(design: Unrolled) -> str:
         f"x: {design.input.lanes} lanes of {design.input.lane_bits} bits, each with an input code in its low bits.",
         f"y: {design.output.lanes} lanes of {design.output.lane_bits} bits, each a two's-complement number.",
     ]
-    x, y, datapath = unsigned(design.input.bits), unsigned(design.output.bits), load_datapath(design.source)
-    return convert("core", header, lambda: combinational_core(x, y, datapath=datapath))
+    x, y = unsigned(design.input.bits), unsigned(design.output.bits)
+    return convert("core", header, lambda: combinational_core(x, y, datapath=design.datapath))
 
 
 def unrolled_rtl(

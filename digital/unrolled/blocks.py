@@ -1,25 +1,13 @@
 """The MyHDL around a generated data path: its ports, its flow control, and the contents of its tables."""
 
-import hashlib
-import linecache
-from collections.abc import Callable
-from typing import Any
-
-from myhdl import always, always_comb, block
+from myhdl import Signal, always, always_comb, block, modbv
 
 from neurosil.digital.blocks.memory import _Deferred
 from neurosil.digital.blocks.ports import Stream
 from neurosil.digital.blocks.signals import Instances, Wire, flag, unsigned
-
-
-def load_datapath(source: str) -> Callable[..., Instances]:
-    """The block that text from `source.py` defines. MyHDL reads a block's text, and finds it through linecache."""
-    name = f"<datapath {hashlib.sha256(source.encode()).hexdigest()[:16]}>"
-    linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
-    namespace: dict[str, Any] = {"__name__": "datapath"}
-    exec(compile(source, name, "exec"), namespace)
-    datapath: Callable[..., Instances] = namespace["datapath"]
-    return datapath
+from neurosil.digital.formats import unsigned_bits
+from neurosil.digital.unrolled.processes import StageProcess
+from neurosil.digital.unrolled.source import Datapath, Stage
 
 
 @block
@@ -41,11 +29,32 @@ def constants(words: list[Wire]) -> Instances:
     return hold
 
 
+@block(skipname=True)
+def stage_logic(stage: Stage, trigger: Wire, names: dict[str, Wire]) -> Instances:
+    return StageProcess(stage, trigger, names)
+
+
+@block(skipname=True)
+def logic(trigger: Wire, ports: dict[str, Wire], datapath: Datapath) -> Instances:
+    tables = {
+        name: [Signal(modbv(word)[bits:]) for word in words]
+        for name, words in datapath.tables.items()
+        for bits in [unsigned_bits(max(words))]
+    }
+    parts, before = [], dict[str, Wire]()
+    for stage in datapath.stages:
+        own = {name: Signal(modbv(initial)[bits:]) for name, (bits, initial) in stage.registers.items()}
+        parts.append(stage_logic(stage, trigger, ports | tables | before | own))
+        before = own
+    for words in tables.values():
+        parts.append(constants(words))
+    return parts
+
+
 @block
-def unrolled_engine(
-    clk: Wire, rst: Wire, s_axis: Stream, m_axis: Stream, *, datapath: Callable[..., Instances], stages: int
-) -> Instances:
+def unrolled_engine(clk: Wire, rst: Wire, s_axis: Stream, m_axis: Stream, *, datapath: Datapath) -> Instances:
     """A sample on each beat, in and out. All stages wait while the output is stalled."""
+    stages = len(datapath.stages)
     full, moves, offered, advances = unsigned(stages), unsigned(stages), unsigned(stages), flag()
     last = stages - 1
     s_axis.tlast.read = s_axis.tdata.read = True  # a port that is ignored is no mistake
@@ -70,10 +79,11 @@ def unrolled_engine(
         elif advances:
             full.next = offered
 
-    return look, handshake, follow, datapath(clk, rst, moves, s_axis.tdata, m_axis.tdata)
+    ports = {"rst": rst, "moves": moves, "x": s_axis.tdata, "y": m_axis.tdata}
+    return look, handshake, follow, logic(clk.posedge, ports, datapath)
 
 
 @block
-def combinational_core(x: Wire, y: Wire, *, datapath: Callable[..., Instances]) -> Instances:
+def combinational_core(x: Wire, y: Wire, *, datapath: Datapath) -> Instances:
     x.read = True
-    return datapath(x, y)
+    return logic(x, {"x": x, "y": y}, datapath)

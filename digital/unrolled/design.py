@@ -9,7 +9,7 @@ from neurosil.digital.network import FixedNetwork
 from neurosil.digital.unrolled.cells import count_adders
 from neurosil.digital.unrolled.lowering import lower
 from neurosil.digital.unrolled.pipeline import assign_stages
-from neurosil.digital.unrolled.source import core_source, pipeline_source
+from neurosil.digital.unrolled.source import Datapath, write_datapath
 
 
 @dataclass(frozen=True)
@@ -26,15 +26,17 @@ class Bus:
 
 @dataclass(frozen=True)
 class Unrolled:
-    #: MyHDL that defines the block `datapath`.
-    source: str
+    datapath: Datapath
     input: Bus
     output: Bus
     #: Registers on the way from input to output. A core has none.
     stages: int
     adders: int
-    #: Statements that a simulator runs for each sample.
-    statements: int
+
+    @property
+    def statements(self) -> int:
+        """What a simulator runs for each sample."""
+        return sum(len(stage.variables) + len(stage.registers) for stage in self.datapath.stages)
 
     @property
     def latency(self) -> int:
@@ -54,9 +56,6 @@ def unroll(network: FixedNetwork, *, clocked: bool = True, tail_only: bool = Fal
     if not tail_only:
         widest = max(widest, signed_bits(network.readout.format.low, network.readout.format.high))
     outputs, cells = Bus(len(circuit.outputs), byte_aligned(widest)), circuit.live_cells()
-    if clocked:
-        stage_of = assign_stages(cells)
-        source, stages = pipeline_source(circuit, stage_of, outputs.lane_bits), max(stage_of.values()) + 1
-    else:
-        source, stages = core_source(circuit, outputs.lane_bits), 0
-    return Unrolled(source, inputs, outputs, stages, count_adders(cells), source.count(" = ") // 2)
+    stage_of = assign_stages(cells) if clocked else dict.fromkeys(cells, 0)
+    datapath = write_datapath(circuit, stage_of, outputs.lane_bits, clocked=clocked)
+    return Unrolled(datapath, inputs, outputs, len(datapath.stages) * clocked, count_adders(cells))
