@@ -1,19 +1,20 @@
 """What a cell of a table means: a number in either decimal convention, a missing value, or text."""
 
-import contextlib
 import re
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import numpy as np
 
 from neurosil.core.records import Floats
-from neurosil.files.storage import Numbers, holds
+from neurosil.files.storage import Numbers, blocks, holds
 
 LARGEST_NUMBER = 1e100
 _SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 _MISSING = {"", "na", "n/a", "<na>", "nan", "null", "?", *_SPREADSHEET_ERRORS}
 # Among numbers these mean nothing was measured. Among words they may be a category.
 _NO_NUMBER = _MISSING | {"-", "--", ".", "none", "\N{EN DASH}", "\N{EM DASH}"}
+_NANS = {spelled: "nan" for cell in _NO_NUMBER for spelled in (cell, cell.upper(), cell.title())}
 _GROUPING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
 
 
@@ -24,7 +25,8 @@ def _pattern(point: str, group: str) -> re.Pattern[str]:
 
 _NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 _WITH_UNIT = re.compile(
-    r"(?P<sign>[-+]?)(?P<before>[$€£¥]?) ?(?P<number>[-+\N{MINUS SIGN}]?[0-9.,' ]{0,30}[0-9])\s?(?P<after>[^\d\s.,+-]\D{0,7}|)"
+    r"(?P<sign>[-+]?)(?P<before>[$€£¥]?) ?(?P<number>[-+\N{MINUS SIGN}]?[0-9.,' ]{0,30}[0-9])"
+    r"\s?(?P<after>[^\d\s.,+-]\D{0,7}|)"
 )
 _NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
 _PLAIN = {
@@ -72,17 +74,24 @@ def to_number(cell: str, point: str) -> float | None:
 
 
 def plain_numbers(cells: Sequence[str]) -> Floats | None:
-    """The values, if every cell is an ordinary number with a decimal point, or is missing."""
-    values = cells.values if isinstance(cells, Numbers) else None
-    for spelled in (cells, ("nan" if cell.lower() in _NO_NUMBER else cell for cell in cells)):
-        with contextlib.suppress(ValueError):
-            values = np.fromiter(map(float, spelled), float, len(cells)) if values is None else values
-    return None if values is None or (np.abs(values) > LARGEST_NUMBER).any() or holds(cells, "_") else values
+    """The values, if every cell is missing or an ordinary number, with no separator of thousands."""
+    if isinstance(cells, Numbers):
+        values = cells.values
+    else:
+        comma = holds(cells, ",")
+        if holds(cells, "_") or (comma and (holds(cells, ".") or decimal_marks(islice(cells, 1000)) != {","})):
+            return None
+        parts = ((block.replace(",", ".") if comma else block).split("\0") for block in blocks(cells))
+        try:
+            values = np.concatenate([np.fromiter(map(float, map(_NANS.get, part, part)), float) for part in parts])
+        except ValueError:
+            return None
+    return None if (np.abs(values) > LARGEST_NUMBER).any() else values
 
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
     """The marks that some cell can only have meant as decimal: 1,5 tells, and 1,500 does not."""
-    marks = set()
+    marks = set[str]()
     for cell in cells:
         if len(marks) == 2:
             break

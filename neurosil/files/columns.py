@@ -14,29 +14,13 @@ from neurosil.core.errors import InputError
 from neurosil.core.interface import CategoryColumn, Classes, Column, NumberColumn, Quantities, column_scaling
 from neurosil.core.progress import Progress
 from neurosil.core.records import Floats, Ints
+from neurosil.files.bookkeeping import bookkeeping
 from neurosil.files.cells import is_number, to_number
 from neurosil.files.storage import require_table_size
-from neurosil.files.table import Table, name_key
+from neurosil.files.table import Table
 
 MAX_CATEGORIES = 100
 MAX_CLASSES = 1000
-_ROW_NUMBER_NAMES = {"index", "idx", "row", "no", "no.", "nr", "#", "unnamed: 0", "column 1"}
-_ID_NAME = re.compile(r"(?i:(?:row|.*[ _.-])?id)|.*[a-z](?:Id|ID)")
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\\.?"
-_DAY = "[0-3]?[0-9](?:st|nd|rd|th|\\.)?"
-_DATE = re.compile(
-    r"(?:[a-z]{3,9},? )?"
-    r"(?:[12][0-9]{3}([-/.])[01]?[0-9]\1[0-3]?[0-9]|[0-3]?[0-9]([-/.])[0-3]?[0-9]\2(?:[12][0-9])?[0-9]{2}"
-    rf"|{_DAY}[-/ ]{_MONTH},?[-/ ][0-9]{{2,4}}|{_MONTH} {_DAY},? [0-9]{{4}}"
-    r"|(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9]|3[01]))"
-    r"(?:,?[ t][0-9]{1,2}[:.][0-9]{2}.{0,24})?",
-    re.IGNORECASE,
-)
-# Days as a spreadsheet counts them, and Unix seconds and milliseconds. Only a column's name can tell these.
-_DATE_NAME, _COUNTED_DATES = (
-    re.compile(r"\b(?:date|day|datum|datetime|timestamp)\b"),
-    ((2e4, 7e4), (3e8, 4e9), (3e11, 4e12)),
-)
 # Loggers write these where nothing was measured.
 _USUAL_MARKERS = (-99, -200, -999, -9999, -99999)
 _NUMBER_WITH_UNIT = re.compile(r"[-+(]?[$€£]? ?[-+]?[0-9][0-9.,]* ?[^0-9]{0,6}")
@@ -55,10 +39,16 @@ def _spellings(words: Iterable[str]) -> list[str]:
     return list(spelled.values())
 
 
+def _number_key(word: str) -> str:
+    return word if (value := to_number(word, ".")) is None else _number_label(value)
+
+
 def _indices(words: Sequence[str], known: Sequence[str]) -> Ints:
     """-1 for a word that is not known."""
     index = {word_key(word): k for k, word in enumerate(known)}
-    found = {word: index.get(word_key(word), -1) for word in set(words)}
+    # 8, 8.0 and 08 are one.
+    index = {_number_key(word): k for k, word in enumerate(known)} | index
+    found = {word: index.get(word_key(word), index.get(_number_key(word), -1)) for word in set(words)}
     return np.array([found[word] for word in words], np.int64)
 
 
@@ -89,32 +79,6 @@ def labelled_rows(table: Table, targets: Sequence[int]) -> NDArray[np.bool_]:
 def commonest(table: Table, column: int, rows: NDArray[np.intp], categories: Sequence[str]) -> str:
     found = _indices(table.words(column), categories)[rows]
     return categories[int(np.bincount(found[found >= 0], minlength=1).argmax())]
-
-
-def bookkeeping(table: Table, column: int) -> str | None:
-    """Why a column only tells the rows apart, if it does. In a sorted file it would give the class away."""
-    name, cells = table.names[column], table.columns[column]
-    if _DATE.fullmatch(next(filter(None, cells), "")):
-        words = list(filter(None, table.words(column)))
-        if sum(map(bool, map(_DATE.fullmatch, words))) > 0.9 * len(words):
-            return "it holds dates"
-    if _DATE_NAME.search(name_key(name)) and table.is_numeric(column):
-        least, greatest = np.fmin.reduce(numbers := table.numbers(column)), np.fmax.reduce(numbers)
-        if any(first < least and greatest < last for first, last in _COUNTED_DATES):
-            return "it holds dates"
-    is_id, counts = _ID_NAME.fullmatch(name), name_key(name) in _ROW_NUMBER_NAMES
-    if not (table.named and (is_id or counts) and table.is_numeric(column)):
-        return None
-    numbers = table.numbers(column)
-    distinct = np.unique(numbers)
-    # Rows may have been shuffled or dropped since they were numbered, which pandas shows in a column with no name.
-    sparse = (is_id or name_key(name) in ("unnamed: 0", "column 1")) and len(distinct) >= max(5, 0.9 * len(numbers))
-    return (
-        "it numbers the rows"
-        if (numbers == np.round(numbers)).all()
-        and (sparse or np.array_equal(np.diff(np.sort(numbers)), np.ones(len(numbers) - 1)))
-        else None
-    )
 
 
 def _note_marker(name: str, seen: Floats, progress: Progress) -> None:
@@ -254,19 +218,18 @@ def encode_columns(specs: Sequence[Column], places: Sequence[int], table: Table,
                     f"{(index < 0).sum()} such cell(s) count as no category."
                 )
         if missing.any():
-            filled.append(f"{spec.name} ({missing.sum()})")
+            fill = f"{spec.fill:.6g}" if isinstance(spec, NumberColumn) else repr(spec.fill)
+            filled.append(f"{spec.name} ({missing.sum()}) with {fill}")
     if filled:
         listed = ", ".join(filled[:30]) + f", and {len(filled) - 30} more columns" * (len(filled) > 30)
-        progress.note(f"{table.path}: missing cells take the training median or commonest category: {listed}.")
+        progress.note(f"{table.path}: filled the missing cells of {listed}.")
     return x
 
 
 def read_truth(interface: Classes | Quantities, table: Table, targets: list[int]) -> tuple[Floats, NDArray[np.bool_]]:
     """Each row's class index (-1 for a class that the model lacks) or target values, and whether it has them."""
     if isinstance(interface, Classes):
-        labels, known = read_labels(table, targets[0]), list(interface.labels)
-        if table.is_numeric(targets[0]):  # the model may spell them in another way, such as 01
-            known = [label if (value := to_number(label, ".")) is None else _number_label(value) for label in known]
-        return _indices(labels, known).astype(float), labelled_rows(table, targets)
+        labels = read_labels(table, targets[0])
+        return _indices(labels, interface.labels).astype(float), labelled_rows(table, targets)
     values = np.column_stack([table.numbers(column) for column in targets])
     return values, np.asarray(~np.isnan(values).any(axis=1))
