@@ -10,7 +10,7 @@ from neurosil.core.errors import UnsupportedError
 from neurosil.core.graph import Graph
 from neurosil.core.ops import Node
 from neurosil.digital.program import ArrayShape
-from neurosil.digital.quantise import clocked, require_fit
+from neurosil.digital.quantise import clocked
 
 #: An operation is the logic of one weight: at 8 bits, a little more than one adder.
 MAX_OPERATIONS = 60_000
@@ -47,7 +47,6 @@ def _total(graph: Graph) -> int:
 
 def require_unrollable(graph: Graph) -> None:
     """Refuse a graph that is too large to unroll, naming the node that is most of it."""
-    require_fit(graph, None)
     graph = clocked(graph)
     if (total := _total(graph)) > MAX_OPERATIONS:
         node = max(graph.nodes, key=lambda node: operations(graph, node))

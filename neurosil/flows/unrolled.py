@@ -1,12 +1,17 @@
-"""An unrolled design with its bench vectors."""
+"""Settling on an engine; and an unrolled design with its bench vectors."""
 
 import numpy as np
 
+from neurosil.core.graph import Graph
 from neurosil.core.interface import Interface
+from neurosil.core.progress import Progress
 from neurosil.core.records import Ints
 from neurosil.digital import reference
 from neurosil.digital.network import FixedNetwork
+from neurosil.digital.quantise import require_fit
 from neurosil.digital.unrolled.design import unroll
+from neurosil.digital.unrolled.size import choose_engine, require_unrollable
+from neurosil.flows.options import DigitalOptions
 from neurosil.hdl.designs import Rtl
 from neurosil.hdl.unrolled import unrolled_rtl
 from neurosil.testbenches.vectors import Vectors, stress_codes
@@ -15,6 +20,18 @@ from neurosil.testbenches.vectors import Vectors, stress_codes
 _STRESS_VECTORS, _SINGLES = 60, 3
 # What cocotb spends on two beats and on a lane, and Icarus on a statement, in clocks of the serial engine.
 _BEATS_EFFORT, _LANE_EFFORT, _STATEMENT_EFFORT = 20, 0.2, 0.05
+
+
+def with_engine(graph: Graph, options: DigitalOptions, progress: Progress) -> DigitalOptions:
+    """The options, with an engine chosen if none of them implies one. Refuses what that engine cannot hold."""
+    require_fit(graph, options.shape, options.batch)
+    if options.arch == "unrolled":
+        require_unrollable(graph)
+    if options.arch or options.array or options.batch or options.neurons or options.reloadable:
+        return options
+    choice = choose_engine(graph)
+    progress.note(str(choice))
+    return options.model_copy(update={"arch": choice.arch})
 
 
 def unrolled_design(
