@@ -179,7 +179,7 @@ def speed(name, network, codes):
 
 def growth():
     rng = np.random.default_rng(0)
-    for inputs, hidden in ((32, 48), (64, 56), (96, 80), (128, 128), (256, 128)):
+    for inputs, hidden in ((64, 64), (96, 96), (160, 128), (256, 160)):
         weights = [rng.normal(size=(hidden, inputs)), rng.normal(size=(10, hidden))]
         network = fixed_mlp(weights, [rng.normal(size=hidden), np.zeros(10)], rng.normal(size=(200, inputs)), 8)
         start = time.process_time()

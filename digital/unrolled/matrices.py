@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -21,6 +21,8 @@ _INPUT, _SUBTRACT = -1, 1  # its opcodes
 
 #: Pairs of a factor and an index: into the inputs, followed by the shared terms.
 Combination: TypeAlias = list[tuple[int, int]]
+#: The solver's factors are powers of two, which may be less than one.
+_Fractional: TypeAlias = list[tuple[float, int]]
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,9 @@ def _plan(rows: tuple[tuple[int, ...], ...], highs: tuple[int, ...]) -> _Plan:
     first, second = cmvm_solve(kernel, "mc", decompose_dc=0, qintervals=ranges, search_all_decompose_dc=False)
     shared: list[Combination] = []
 
-    def follow(stage, inputs):  # type: ignore[no-untyped-def]
-        """Factors are doubles here: the solver's terms may be fractions, though each is a power of two."""
+    def follow(stage: Any, inputs: list[_Fractional]) -> list[_Fractional]:
         uses = Counter([*(k for op in stage.ops for k in op.addr), *stage.out_idxs])
-        terms: list[list[tuple[float, int]]] = []
+        terms: list[_Fractional] = []
         for k, op in enumerate(stage.ops):
             if op.opcode == _INPUT:
                 term = _scaled(inputs[op.data[0]], 2.0 ** stage.inp_shifts[op.data[0]])
@@ -63,15 +64,15 @@ def _plan(rows: tuple[tuple[int, ...], ...], highs: tuple[int, ...]) -> _Plan:
             for k, shift, negated in zip(stage.out_idxs, stage.out_shifts, stage.out_negs, strict=True)
         ]
 
-    sums = follow(second, follow(first, [[(1.0, k)] for k in range(len(highs))]))  # type: ignore[no-untyped-call]
+    sums = follow(second, follow(first, [[(1.0, k)] for k in range(len(highs))]))
     return _Plan(shared, [_whole(term) for term in sums])
 
 
-def _scaled(term: list[tuple[float, int]], by: float) -> list[tuple[float, int]]:
+def _scaled(term: _Fractional, by: float) -> _Fractional:
     return [(factor * by, k) for factor, k in term]
 
 
-def _whole(term: list[tuple[float, int]]) -> Combination:
+def _whole(term: _Fractional) -> Combination:
     assert all(factor.is_integer() for factor, _ in term)
     return [(int(factor), k) for factor, k in term]
 

@@ -14,6 +14,8 @@ from neurosil.digital.quantise import clocked
 
 #: An operation is the logic of one weight: at 8 bits, a little more than one adder.
 MAX_OPERATIONS = 60_000
+#: Updates of a loop's state that follow one another. Each takes a few stages.
+MAX_UPDATES = 256
 #: With no choice by the user, up to so many operations are unrolled, and from so many weights an array is used.
 SMALL_OPERATIONS, LARGE_WEIGHTS = 256, 8192
 _ARRAY = ArrayShape(8, 8)
@@ -46,7 +48,7 @@ def _total(graph: Graph) -> int:
 
 
 def require_unrollable(graph: Graph) -> None:
-    """Refuse a graph that is too large to unroll, naming the node that is most of it."""
+    """Refuse a graph that is too large or too long to unroll, naming the node that makes it so."""
     graph = clocked(graph)
     if (total := _total(graph)) > MAX_OPERATIONS:
         node = max(graph.nodes, key=lambda node: operations(graph, node))
@@ -55,6 +57,14 @@ def require_unrollable(graph: Graph) -> None:
             f"Unrolled, the network takes {total:,} operations, and the limit is {MAX_OPERATIONS:,}. Node "
             f"'{node.name}' takes {operations(graph, node):,} of them{sweeps}. --arch serial would fit."
         )
+    for node in graph.nodes:
+        if isinstance(node, ops.Settle):
+            updates = node.limit * (1 if node.order is None else len(node.order))
+            if updates > MAX_UPDATES:
+                raise UnsupportedError(
+                    f"Node '{node.name}' may update its state {updates:,} times in a row, and an unrolled loop "
+                    f"takes at most {MAX_UPDATES}. --arch serial would fit."
+                )
 
 
 @dataclass(frozen=True)
@@ -81,10 +91,15 @@ def choose_engine(graph: Graph) -> Choice:
         return Choice(
             "unrolled", f"{total:,} operations are few enough to have logic of their own, for a sample a clock"
         )
-    matrices = [node.weights for node in timed.nodes if isinstance(node, ops.Affine)]
-    weights = sum(int(np.count_nonzero(matrix)) for matrix in matrices)
-    cells = sum(-(-len(m) // _ARRAY.columns) * -(-m.shape[1] // _ARRAY.rows) for m in matrices)
-    cells *= _ARRAY.rows * _ARRAY.columns
+    weights = cells = 0
+    for node in timed.nodes:
+        if isinstance(node, ops.Affine | ops.Distance):
+            outputs, inputs = timed.widths[node.name], timed.widths[node.inputs[0]]
+            cells += (outputs + -outputs % _ARRAY.columns) * (inputs + -inputs % _ARRAY.rows)
+            if isinstance(node, ops.Affine):
+                weights += int(np.count_nonzero(node.weights))
+            elif node.weights is None:
+                weights += node.centres.size
     # An array multiplies the zeros in its tiles too, and leaves every other kind of node to one neuron.
     if weights >= LARGE_WEIGHTS and 2 * weights >= max(total, cells):
         return Choice("systolic", f"its {weights:,} weights would take one neuron as many clocks for each sample")

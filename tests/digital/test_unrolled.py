@@ -1,17 +1,19 @@
 import os
 import subprocess
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 
 from neurosil.core import ops
 from neurosil.core.errors import UnsupportedError
 from neurosil.core.graph import Graph
 from neurosil.digital import reference
+from neurosil.digital.sums import TooWideError
 from neurosil.digital.unrolled import matrices, source
 from neurosil.digital.unrolled.design import unroll
 from neurosil.digital.unrolled.size import choose_engine, require_unrollable
@@ -21,7 +23,7 @@ from neurosil.hdl.unrolled import core_verilog, pipeline_verilog
 from neurosil.testbenches import icarus
 from neurosil.testbenches.vectors import stress_codes
 
-from support import affine, chain, fixed, graphs, icarus_only, with_random_formats
+from support import affine, chain, fixed, graphs, icarus_only
 
 EXAMPLES = int(os.environ.get("NEUROSIL_EXAMPLES", "40"))
 RELU, TANH, SIGN = ((ops.Map, {"function": name}) for name in ("relu", "tanh", "sign"))
@@ -93,8 +95,13 @@ def hopfield(weights, limit, order=None):
 @settings(max_examples=EXAMPLES, phases=[Phase.generate])
 @given(graphs(), st.integers(0, 1000), st.booleans())
 def test_random_graphs_and_formats_give_the_same_bits_in_icarus(case, seed, clocked):
-    graph, rows = case
-    network = with_random_formats(graph, rows, seed)
+    (graph, rows), rng = case, np.random.default_rng(seed)
+    longest, words = rng.choice([3, 9, 24]), [name + part for name in graph.widths for part in ("", ".weights")]
+    widths = {word: int(rng.integers(1, longest + 1)) for word in words}
+    try:
+        network = fixed(graph, rows, int(longest), widths, headroom=rng.choice([0.3, 1.5]))
+    except TooWideError:
+        assume(False)
     codes = np.vstack([reference.encode_rows(network, rows), extremes(network)])
     require_same_bits(network, codes, clocked=clocked or bool(network.delays))
 
@@ -184,7 +191,7 @@ def test_signed_digits_add_up_and_no_two_are_neighbours(number):
     digits = list(signed_digits(number))
     assert sum(digits) == number
     assert all(abs(digit).bit_count() == 1 for digit in digits)
-    assert all(abs(b) >= 4 * abs(a) for a, b in zip(digits, digits[1:], strict=False))
+    assert all(abs(b) >= 4 * abs(a) for a, b in pairwise(digits))
 
 
 def test_shared_terms_save_a_third_of_the_adders():
@@ -203,6 +210,7 @@ def test_equal_networks_give_equal_bytes():
     [
         (chain(300, RELU, affine(np.ones((300, 300)))), "Node 'n1' takes 90,000"),
         (hopfield(np.ones((40, 40)), 100), "Node 'n0' takes .* each of 100 sweeps"),
+        (hopfield(np.ones((3, 3)), 100, np.arange(3)), "Node 'n0' may update its state 300 times"),
     ],
 )
 def test_too_large_a_graph_is_refused_by_the_node_that_makes_it_so(graph, message):

@@ -25,7 +25,8 @@ def test_a_small_network_is_unrolled_unasked_and_its_folder_predicts(iris, tmp_p
     assert f"last beat out: {result.latency_cycles} clocks" in (tmp_path / "digital" / "network.v").read_text()
     design = json.loads((tmp_path / "digital" / "design.json").read_text())
     assert (design["input"]["lanes"], design["input"]["tdata_bits"], design["output"]["lanes"]) == (4, 32, 4)
-    assert neurosil.predict(tmp_path / "digital", data) is not None
+    in_icarus, in_float = (neurosil.predict(source, data).rows for source in (tmp_path / "digital", model))
+    assert sum(a[0] == b[0] for a, b in zip(in_icarus, in_float, strict=True)) >= 148
 
 
 @pytest.mark.parametrize(
