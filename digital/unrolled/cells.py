@@ -75,7 +75,7 @@ class Circuit:
         if bits == cell.bits:
             return cell
         if cell.first_bit is not None:
-            cell, first = cell.operands[0], cell.first_bit + first
+            first, cell = cell.first_bit + first, cell.operands[0]
         place = f"{first + bits}:{first}" if bits > 1 else first
         part = self.cell(f"{{0}}[{place}]", (cell,), min(high, (1 << bits) - 1), WIRE)
         part.first_bit = first

@@ -31,9 +31,9 @@ class _Plan:
     sums: list[Combination]
 
 
-def count_digits(weights: Ints) -> Ints:
+def _count_digits(weights: Ints) -> Ints:
     """How many signed powers of two each weight needs."""
-    return np.bitwise_count(np.abs(weights) ^ 3 * np.abs(weights)).astype(np.int64)
+    return np.asarray(np.bitwise_count(np.abs(weights) ^ 3 * np.abs(weights)), np.int64)
 
 
 @lru_cache(maxsize=16)  # each sweep of a loop asks again
@@ -79,7 +79,7 @@ def _whole(term: _Fractional) -> Combination:
 
 def _tiles(weights: Ints) -> Iterator[tuple[Ints, Ints]]:
     """Rows and columns of blocks that together hold every weight but the zeros."""
-    digits = count_digits(weights)
+    digits = _count_digits(weights)
     used = np.flatnonzero(digits.any(axis=0))
     for columns in np.array_split(used, math.ceil(len(used) / _TILE_INPUTS)) if len(used) else ():
         loads = digits[:, columns].sum(axis=1)

@@ -51,6 +51,7 @@ def unrolled_design(
         input_lanes=design.input.lanes,
         output_lanes=design.output.lanes,
         batch=rows if network.delays else 2,
+        group=1,
         sequence=bool(network.delays),
         stall_cycles=design.latency + 100,
         effort=int(_BEATS_EFFORT + _LANE_EFFORT * lanes + _STATEMENT_EFFORT * design.statements),

@@ -180,7 +180,7 @@ def test_yosys_finds_no_latch_or_loop_verilator_no_error_and_the_netlist_passes_
         (tmp_path / "design.v").write_text(verilog)
         banned = "t:$_DLATCH*" + " t:$_*DFF*" * (top == "core")
         script = f"synth -noabc -top {top}; check -assert; select -assert-none {banned}; write_verilog netlist.v"
-        for command in ["yosys", "-q", "-p", script], ["verilator", "--lint-only", "-Wno-fatal"]:
+        for command in ["yosys", "-q", "-p", script], ["verilator", "--lint-only"]:
             subprocess.run([*command, "design.v"], cwd=tmp_path, check=True, capture_output=True, timeout=120)
     netlist = b"`timescale 1ns/1ps\n" + (tmp_path / "netlist.v").read_bytes()
     assert icarus.simulate([netlist], "network", vectors).problems == []
