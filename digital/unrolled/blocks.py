@@ -53,7 +53,11 @@ def logic(trigger: Wire, ports: dict[str, Wire], datapath: Datapath) -> Instance
 
 @block
 def unrolled_engine(clk: Wire, rst: Wire, s_axis: Stream, m_axis: Stream, *, datapath: Datapath) -> Instances:
-    """A sample on each beat, in and out. All stages wait while the output is stalled."""
+    """A sample on each beat, in and out. All stages wait while the output is stalled.
+
+    Each result is cut to the bits that its range needs, so:
+    verilator lint_off WIDTH
+    """
     stages = len(datapath.stages)
     full, moves, offered, advances = unsigned(stages), unsigned(stages), unsigned(stages), flag()
     last = stages - 1
@@ -85,5 +89,9 @@ def unrolled_engine(clk: Wire, rst: Wire, s_axis: Stream, m_axis: Stream, *, dat
 
 @block
 def combinational_core(x: Wire, y: Wire, *, datapath: Datapath) -> Instances:
+    """y follows x. Each result is cut to the bits that its range needs, and y is written last, so:
+    verilator lint_off WIDTH
+    verilator lint_off COMBDLY
+    """
     x.read = True
     return logic(x, {"x": x, "y": y}, datapath)
