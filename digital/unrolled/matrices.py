@@ -10,14 +10,17 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from neurosil.core.records import Ints
-from neurosil.digital.unrolled.cells import Circuit
-from neurosil.digital.unrolled.values import Value, compact, weighted_sum
+from neurosil.digital.unrolled.cells import WIRE, Circuit
+from neurosil.digital.unrolled.values import Value, compact, low_zeros, weighted_sum
 
 # The solver's time grows faster than the square of a matrix's signed digits. Tiles of this many keep the whole linear.
 _TILE_DIGITS, _TILE_INPUTS = 5000, 128
 # It computes in single precision, so longer weights go to it in parts.
 _PART_BITS = 20
 _INPUT, _SUBTRACT = -1, 1  # its opcodes
+# One LUT holds each bit of a sum of six single bits. Fewer than three are not worth a table, and more than so many in
+# a matrix would make the Verilog too long.
+_TABLE_INPUTS, _FEWEST_TABLE_INPUTS, _MOST_TABULATED = 6, 3, 12_000
 
 #: Pairs of a factor and an index: into the inputs, followed by the shared terms.
 Combination: TypeAlias = list[tuple[int, int]]
@@ -90,11 +93,34 @@ def _tiles(weights: Ints) -> Iterator[tuple[Ints, Ints]]:
             yield rows, columns[digits[np.ix_(rows, columns)].any(axis=0)]
 
 
+def _tabulated(circuit: Circuit, weights: list[int], flags: list[Value]) -> Value:
+    """The weighted sum of values whose cells have one bit, looked up by those bits."""
+    sums = [sum(weight * flag.offset for weight, flag in zip(weights, flags, strict=True))]
+    for weight, flag in zip(weights, flags, strict=True):
+        sums += [total + weight * flag.scale for total in sums]
+    base, zeros = min(sums), low_zeros(math.gcd(*(total - sums[0] for total in sums)))
+    joined = " | ".join(f"({{{k}}} << {k})" for k in range(len(flags)))
+    address = circuit.cell(joined, tuple(flag.cell for flag in flags if flag.cell), len(sums) - 1, WIRE)
+    return Value.of(circuit.lookup(tuple(total - base >> zeros for total in sums), address), 1 << zeros, base)
+
+
+def _flag_groups(weights: Ints, x: Sequence[Value]) -> Iterator[tuple[int, Ints]]:
+    """A row and the columns for each table. Weights of like size go together, which keeps its words short."""
+    flagged = weights * [value.cell is not None and value.cell.bits == 1 for value in x]
+    for row, sizes in enumerate(np.abs(flagged) if np.count_nonzero(flagged) <= _MOST_TABULATED else ()):
+        columns = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+        for start in range(0, len(columns) - _FEWEST_TABLE_INPUTS + 1, _TABLE_INPUTS):
+            yield row, columns[start : start + _TABLE_INPUTS]
+
+
 def matrix_product(circuit: Circuit, weights: Ints, x: Sequence[Value], bias: Sequence[int]) -> list[Value]:
     """weights @ x + bias."""
     x = [compact(circuit, value) for value in x]
     pairs: list[list[tuple[int, Value]]] = [[] for _ in weights]
     signs, sizes, place = np.sign(weights), np.abs(weights) * [value.cell is not None for value in x], 0
+    for row, columns in _flag_groups(weights, x):
+        pairs[row].append((1, _tabulated(circuit, weights[row, columns].tolist(), [x[k] for k in columns])))
+        sizes[row, columns] = 0
     while sizes.any():
         part = signs * (sizes & (1 << _PART_BITS) - 1)
         for rows, columns in _tiles(part):
@@ -107,8 +133,8 @@ def matrix_product(circuit: Circuit, weights: Ints, x: Sequence[Value], bias: Se
                 pairs[row] += [(factor << place, terms[k]) for factor, k in combination]
         sizes, place = sizes >> _PART_BITS, place + _PART_BITS
     sums = []
-    for row, summed, constant in zip(weights, pairs, bias, strict=True):
-        used = [(int(row[k]), x[k]) for k in np.flatnonzero(row)]
+    for factors, summed, constant in zip(weights, pairs, bias, strict=True):
+        used = [(int(factors[k]), x[k]) for k in np.flatnonzero(factors)]
         fixed = [(weight, value) for weight, value in used if value.cell is None]
         # A term that is added in one place and taken away in another widens the range that the adders alone show.
         low = constant + sum(min(weight * value.low, weight * value.high) for weight, value in used)

@@ -159,6 +159,14 @@ def test_a_matrix_of_long_weights_is_right_when_it_is_solved_in_tiles(monkeypatc
 
 
 @icarus_only
+def test_sums_of_single_bits_come_from_tables_and_are_right_for_every_input():
+    flags = np.indices([2] * 8).reshape(8, -1).T
+    network = fixed(chain(8, affine(normal(3, 8), normal(3)), (ops.Winner, {})), flags, 6, {"input": 1})
+    assert len(unroll(network).datapath.tables) == 3
+    require_same_bits(network, flags)
+
+
+@icarus_only
 @pytest.mark.parametrize("make", [classifier, recurrent])
 def test_the_bench_passes_with_gaps_stalls_and_resets_at_the_stated_pace(make):
     network = make()
