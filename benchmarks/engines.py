@@ -50,7 +50,7 @@ def simulated(network, program, codes):
 def multiplier_use():
     print("203-120-26, in Icarus: shape, batch, clocks per batch, multipliers busy, and the same for one batch alone")
     network, codes = classifier((203, 120, 26), 32)
-    for shape, batch in (("8x8", 16), ("ring8", 16), ("ring4", 1)):
+    for shape, batch in (("8x8", 16), ("ring8", 1)):
         program = schedule(network, array := ArrayShape.parse(shape), batch)
         run, _ = simulated(network, program, codes[: 2 * batch])
         ideal = batch * (203 * 120 + 120 * 26) / (array.rows * array.columns)
@@ -61,7 +61,7 @@ def multiplier_use():
 def generation_time():
     print("203-120-26, schedule and Verilog: shape, seconds, milliseconds per cell")
     network, _ = classifier((203, 120, 26), 32)
-    for side in (8, 16, 32, 64):
+    for side in (8, 16, 32):
         start = time.process_time()
         network_rtl(network, schedule(network, ArrayShape(side, side)))
         seconds = time.process_time() - start

@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -50,13 +51,20 @@ def activation(sums: Sums, function: FunctionName, gain: float, out: Format, ind
 
     The sums of a sine must be in turns, so that their whole part can be dropped.
     """
+    return _activation(sums.frac_bits, sums.low, sums.high, function, gain, out, index_bits)
+
+
+@lru_cache(maxsize=256)  # the search asks again for each layer that it did not change
+def _activation(
+    frac_bits: int, low: int, high: int, function: FunctionName, gain: float, out: Format, index_bits: int
+) -> Finish:
     apply, wraps = FUNCTIONS[function].apply, function == "sine"
 
     def at(codes: Floats) -> Floats:
-        return np.asarray(np.clip(np.ldexp(apply(gain * np.ldexp(codes, -sums.frac_bits)), out.frac_bits), *ends))
+        return np.asarray(np.clip(np.ldexp(apply(gain * np.ldexp(codes, -frac_bits)), out.frac_bits), *ends))
 
     ends = out.low, out.high
-    span = (0, (1 << max(sums.frac_bits, 0)) - 1) if wraps else _changing_span(at, sums.low, sums.high)
+    span = (0, (1 << max(frac_bits, 0)) - 1) if wraps else _changing_span(at, low, high)
     curve, error = _Curve(at, *span, wraps), 2.0 ** (out.bits + 1 - index_bits)
     table, segments = curve.clamp(curve.coarsest_shift(error, 63)), _segmented(curve, error, out)
     entries = table.high - table.low + 1

@@ -13,8 +13,8 @@ from neurosil.digital.network import Finish, FixedNetwork, Layer, Loop, Step, Su
 
 # Below this every partial sum is a whole number that a double holds exactly, so BLAS may do the product.
 _EXACT_IN_FLOAT = 1 << 52
-# Rows of a sequence that one of the side-by-side stretches takes.
-_STRETCH = 48
+# A sequence is cut into about this many stretches, unless they would be too short to forget their start.
+_STRETCHES, _SHORTEST_STRETCH = 128, 8
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ def held_codes(network: FixedNetwork, codes: Ints) -> dict[str, Ints]:
     def by_name(joined: Ints) -> dict[str, Ints]:
         return {name: joined[:, start:end] for name, start, end in zip(names, [0, *ends], ends, strict=False)}
 
-    rows, done = np.arange(0, len(codes), _STRETCH), np.zeros(len(states), bool)
+    rows, done = np.arange(0, len(codes), max(_SHORTEST_STRETCH, len(codes) // _STRETCHES)), np.zeros(len(states), bool)
     while len(rows):
         values = Execution(network, codes[rows], by_name(states[rows])).values
         after = np.hstack([values[delay.update.name] for delay in network.delays])

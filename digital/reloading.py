@@ -10,6 +10,7 @@ import numpy as np
 from neurosil.core import ops
 from neurosil.core.errors import InputError
 from neurosil.core.graph import Graph
+from neurosil.core.ranges import measure_ranges
 from neurosil.core.records import Floats, Ints, Record
 from neurosil.digital.formats import Format
 from neurosil.digital.network import FixedNetwork, Layer, Loop, Step, Sums, Wiring
@@ -40,6 +41,8 @@ class WeightMap(Record):
     #: A digest of all else in the graph.
     structure: str
     euler_step: float
+    #: The least and greatest value of each node that the design can hold.
+    reach: dict[str, tuple[float, float]]
 
     @classmethod
     def of(cls, graph: Graph, network: FixedNetwork, program: Program, euler_step: float) -> Self:
@@ -62,10 +65,15 @@ class WeightMap(Record):
             code_bits=_code_bits(program),
             structure=_structure(graph, nodes),
             euler_step=euler_step,
+            reach={
+                step.name: tuple(step.format.decode(np.array([step.format.low - 1, step.format.high + 1])))
+                for step in (*network.steps, *network.layers(), *network.delays)
+                if step.name in graph.widths
+            },
         )
 
-    def beats_for(self, graph: Graph) -> list[int]:
-        """The beats for a graph that differs only in its weights."""
+    def beats_for(self, graph: Graph, rows: Floats) -> list[int]:
+        """The beats for a graph that differs only in its weights. Refuses one that would saturate on `rows`."""
         graph = clocked(graph, self.euler_step)
         if _structure(graph, self.nodes) != self.structure:
             raise InputError("The model must have the design's layers, sizes and activations. Only weights can change.")
@@ -76,6 +84,12 @@ class WeightMap(Record):
                     codes += _encoded(free.name, weights, free.weights) + _encoded(free.name, bias, free.bias)
                 case ops.Distance(centres=centres):
                     codes += _encoded(free.name, centres, free.weights)
+        for name, (least, greatest) in measure_ranges(graph, rows, 1.0).items():
+            low, high = self.reach.get(name, (least, greatest))
+            if least < low or greatest > high:
+                raise InputError(
+                    f"Node '{name}' runs from {least:.4g} to {greatest:.4g}; the design holds {low:g} to {high:g}."
+                )
         pairs = zip(self.places, self.beats, strict=True)
         return [beat if place < 0 else _marked(codes[place], self.code_bits) for place, beat in pairs]
 

@@ -53,7 +53,8 @@ def search_widths(
         )
 
     network, widths = with_widths(bits)
-    untried = [word for word in widths if widths[word] > _FEWEST_BITS]
+    # A word that these weights let be short might not suit the next ones.
+    untried = [word for word in widths if widths[word] > _FEWEST_BITS and not reloadable]
     total = len(untried)
     while untried:
         progress.step(_TASK, total - len(untried), total)

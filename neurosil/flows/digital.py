@@ -203,6 +203,8 @@ def choose_formats(model: Model, dataset: Dataset, options: DigitalOptions, prog
     step = EULER_STEP if is_memory else euler_step(model.graph, rows[:_EULER_ROWS], allowed)
     graph = clocked(model.graph, step)
     ranges = measure_ranges(graph, np.vstack([rows, dataset.calibration]), HEADROOM)
+    if reloadable:  # other weights give other values from the same inputs
+        ranges = {name: ends if name == ops.INPUT else (2 * ends[0], 2 * ends[1]) for name, ends in ranges.items()}
     if options.bits:
         return Quantised(graph, ranges, *quantise(graph, ranges, options.bits, reloadable=reloadable), step)
 

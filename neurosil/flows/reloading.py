@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from neurosil.core.errors import InputError
 from neurosil.core.interface import Interface
 from neurosil.core.model import Model
 from neurosil.digital.reloading import WeightMap
-from neurosil.flows.digital import WEIGHT_MAP
+from neurosil.flows.digital import WEIGHT_MAP, DigitalDesign
 from neurosil.flows.folders import find_designs, from_json
 from neurosil.flows.options import File
 
@@ -25,5 +27,6 @@ def reload(design: File, model: File) -> NewWeights:
     folder = find_designs(Path(design)).get("digital")
     if folder is None or not (folder / WEIGHT_MAP).exists():
         raise InputError(f"{design} has no design that takes new weights. Build it with --reloadable.")
-    loaded = Model.load(Path(model))
-    return NewWeights(from_json(WeightMap, folder / WEIGHT_MAP).beats_for(loaded.graph), loaded.interface)
+    loaded, built = Model.load(Path(model)), DigitalDesign.read(folder)
+    rows = built.manifest.input.format.decode(np.array(built.vectors.inputs[: built.vectors.rows]))
+    return NewWeights(from_json(WeightMap, folder / WEIGHT_MAP).beats_for(loaded.graph, rows), loaded.interface)

@@ -14,6 +14,7 @@ from neurosil.core.model import Model
 from neurosil.core.progress import SILENT
 from neurosil.digital import reference
 from neurosil.digital.program import ArrayShape
+from neurosil.digital.reloading import WeightMap
 from neurosil.digital.schedule import schedule
 from neurosil.flows.digital import DigitalDesign
 from neurosil.testbenches import icarus
@@ -102,3 +103,12 @@ def test_weights_that_do_not_suit_a_design_are_refused(tmp_path):
         neurosil.train(data, model, hidden=hidden, settings={"weight_decay": 0})
         with pytest.raises(InputError, match=message):
             neurosil.reload(out, model)
+
+
+def test_weights_that_would_saturate_a_layer_are_refused():
+    rows, old, new = np.ones((1, 2)), chain(2, affine([[1, -0.75]])), chain(2, affine([[1, 1]]))
+    network = fixed(old, rows, 8, reloadable=True)
+    weights = WeightMap.of(old, network, schedule(network), 0.25)
+    assert weights.beats_for(old, rows) == weights.beats
+    with pytest.raises(InputError, match="'n0' runs from 0 to 2"):
+        weights.beats_for(new, rows)

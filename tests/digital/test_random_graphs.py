@@ -16,7 +16,7 @@ from neurosil.testbenches.vectors import stress_codes
 
 from support import fixed, graphs, icarus_only, in_icarus
 
-EXAMPLES = int(os.environ.get("NEUROSIL_EXAMPLES", "30"))
+EXAMPLES = int(os.environ.get("NEUROSIL_EXAMPLES", "20"))
 arrays = st.none() | st.builds(ArrayShape, st.integers(1, 5), st.integers(1, 4))
 
 

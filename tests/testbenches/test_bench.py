@@ -53,7 +53,7 @@ def edited(design, pattern, replacement):
         # A reset that works only at power-on.
         (
             r"input rst;",
-            "input rst_pin; reg fresh = 1; always @(posedge clk) fresh <= 0; wire rst = fresh;",
+            "input rst_pin; reg early = 1; always @(posedge clk) early <= 0; wire rst = early;",
             "after a reset",
         ),
     ],
