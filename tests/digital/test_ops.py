@@ -1,6 +1,7 @@
 """Quotients, products, delays, curves and continuous loops against their formulas, and then in Icarus."""
 
 import math
+import subprocess
 from fractions import Fraction
 
 import numpy as np
@@ -20,8 +21,13 @@ from neurosil.digital import reference
 from neurosil.digital.curves import activation
 from neurosil.digital.formats import Format
 from neurosil.digital.network import Sums
+from neurosil.digital.program import ArrayShape
 from neurosil.digital.quantise import HEADROOM, clocked, quantise
+from neurosil.digital.schedule import schedule
 from neurosil.flows.digital import euler_step
+from neurosil.flows.stimuli import network_vectors
+from neurosil.hdl.designs import network_rtl
+from neurosil.testbenches import icarus
 
 from support import chain, fixed, icarus_only, in_icarus
 
@@ -117,3 +123,33 @@ def test_a_stiff_driven_loop_gets_a_step_short_enough_to_follow_its_closed_form(
     network, _ = quantise(stepped, measure_ranges(stepped, x, HEADROOM), 14)
     packets = np.array(in_icarus(network, reference.encode_rows(network, x), stress=False).outputs)
     np.testing.assert_allclose(network.readout.format.decode(packets[:, :2]), exact, atol=0.04 * exact.std())
+
+
+@icarus_only
+@pytest.mark.needs("yosys")
+def test_yosys_reads_every_kind_of_block_as_icarus_does(tmp_path):
+    rng = np.random.default_rng(0)
+    centres, widths, x = rng.normal(size=(2, 4)), rng.uniform(0.1, 1, (2, 2)), rng.normal(size=(6, 2))
+    nodes = [
+        ops.Delay(name="past", inputs=("waves",), initial=np.array([0.5, -0.5])),
+        ops.Take(name="both", inputs=("input", "past")),
+        ops.Distance(name="near", inputs=("both",), centres=centres),
+        ops.Distance(name="far", inputs=("input",), centres=centres[:, :2], weights=widths),
+        ops.Map(name="radii", inputs=("far",), function="root"),
+        ops.Divide(name="ratios", inputs=("near", "radii")),
+        ops.Affine(name="angles", inputs=("ratios",), weights=rng.normal(size=(2, 2)), bias=np.ones(2)),
+        ops.Map(name="waves", inputs=("angles",), function="sine"),
+        ops.Reduce(name="beats", inputs=("waves",), fold="product", groups=[[0, 1], [0, 0, 1]]),
+    ]
+    network = fixed(Graph(input_width=2, nodes=nodes), x, 7, reloadable=True)
+    program = schedule(network, ArrayShape(3, 2))
+    assert any(layer.finish.segments for layer in network.layers())
+    (tmp_path / "network.v").write_text(network_rtl(network, program).verilog)
+    script = (
+        "read_verilog network.v; synth -top network -noalumacc -run :fine; opt -full -purge; check -assert; "
+        "select -assert-none t:$*latch*; rename -hide w:probe_*; write_verilog -noattr netlist.v"
+    )
+    subprocess.run(["yosys", "-q", "-p", script], cwd=tmp_path, check=True, capture_output=True, timeout=300)
+    netlist = b"`timescale 1ns/1ps\n" + (tmp_path / "netlist.v").read_bytes()
+    run = icarus.simulate([netlist], "network", network_vectors(network, program, reference.encode_rows(network, x)))
+    assert (run.problems, len(run.outputs)) == ([], 6)
