@@ -55,7 +55,7 @@ InputRange = Annotated[str | None, Option(metavar="LOW,HIGH", help="With no data
 Seed = Annotated[int | None, Option(metavar="N", help="For the split, the first weights and the probes. Default: 0.")]
 Noise = Annotated[float | None, Option(metavar="PERCENT", help="Bits flipped in a memory's probes. Default: 10.")]
 Probes = Annotated[int | None, Option(metavar="N", help="Probes that a memory is scored on. Default: 100.")]
-Arch = Annotated[str | None, Option(metavar="NAME", help="serial (default) or systolic.")]
+Arch = Annotated[str | None, Option(metavar="NAME", help="serial, systolic or unrolled. Default: by size.")]
 Array = Annotated[str | None, Option(metavar="RxC", help="The systolic array's shape. Default: 8x8.")]
 Bits = Annotated[int | None, Option(metavar="N", help="Give inputs, weights and activations N bits, with no budget.")]
 MaxLoss = Annotated[

@@ -13,7 +13,7 @@ from neurosil.core.programs import find_program
 from neurosil.core.progress import SILENT, Progress
 from neurosil.core.records import Floats, pack
 from neurosil.digital import reference
-from neurosil.digital.quantise import quantise, require_fit
+from neurosil.digital.quantise import quantise
 from neurosil.digital.sums import TooWideError
 from neurosil.files.output import check_folder, write_folder
 from neurosil.files.source import Source, as_source
@@ -26,6 +26,7 @@ from neurosil.flows.importing import model_and_rows
 from neurosil.flows.options import AnalogOptions, DataOptions, DigitalOptions, File, TrainOptions, checked, share_out
 from neurosil.flows.scores import against_float, relative_error, score
 from neurosil.flows.training import fit, summarise
+from neurosil.flows.unrolled import with_engine
 from neurosil.report.evidence import AnalogEvidence, DigitalEvidence, Evidence, Outcome
 from neurosil.report.page import render
 from neurosil.report.wording import verdict
@@ -98,7 +99,7 @@ def comparison_files(
     for name in list(backends):
         try:
             if name == "digital":
-                require_fit(network.graph, digital_options.shape)
+                with_engine(network.graph, digital_options, SILENT)
                 require_icarus()
             else:
                 analog = design_analog(network, dataset, dataset.test, analog_options)

@@ -20,16 +20,18 @@ from neurosil.core.records import Floats, Ints
 from neurosil.digital import reference
 from neurosil.digital.network import FixedNetwork, read_packets
 from neurosil.digital.program import Program
-from neurosil.digital.quantise import HEADROOM, clocked, quantise, require_fit
+from neurosil.digital.quantise import HEADROOM, clocked, quantise
 from neurosil.digital.reloading import WeightMap
 from neurosil.digital.schedule import schedule
 from neurosil.digital.search import search_widths
+from neurosil.digital.unrolled.size import require_unrollable
 from neurosil.files.source import read_bytes
 from neurosil.flows.dataset import Dataset, Part
 from neurosil.flows.folders import MANIFEST, from_json, to_json
 from neurosil.flows.options import DigitalOptions
 from neurosil.flows.scores import departure, relative_error
 from neurosil.flows.stimuli import network_vectors
+from neurosil.flows.unrolled import unrolled_design, with_engine
 from neurosil.hdl.designs import Rtl, network_rtl
 from neurosil.hdl.manifest import DigitalManifest
 from neurosil.results import DigitalResult
@@ -118,10 +120,15 @@ class Quantised:
     network: FixedNetwork
     widths: dict[str, int]
     euler_step: float = EULER_STEP
+    #: The engine that was asked for or chosen.
+    arch: str | None = None
 
     def design(self, model: Model, test: Part, options: DigitalOptions) -> DigitalDesign:
         """The one place where an engine is chosen."""
         codes = reference.encode_rows(self.network, test.inputs)
+        options = options.model_copy(update={"arch": options.arch or self.arch})
+        if options.arch == "unrolled":
+            return DigitalDesign.of(*unrolled_design(self.network, codes, model.interface, model.fingerprint))
         return self._programmed(
             model, codes, schedule(self.network, options.shape, 1 if options.neurons else options.batch)
         )
@@ -194,7 +201,7 @@ def euler_step(graph: Graph, rows: Floats, error_percent: float) -> float:
 
 
 def choose_formats(model: Model, dataset: Dataset, options: DigitalOptions, progress: Progress) -> Quantised:
-    require_fit(model.graph, options.shape, options.batch)
+    options = with_engine(model.graph, options, progress)
     interface, reloadable = model.interface, options.reloadable
     rows, validation_rows = _search_rows(model, dataset)
     # A memory's probes may lie on the divide between two patterns, where no step is short enough. Clocking it is a
@@ -202,11 +209,15 @@ def choose_formats(model: Model, dataset: Dataset, options: DigitalOptions, prog
     is_memory, allowed = isinstance(interface, Memory), _EULER_SHARE * (options.budget or 1.0)
     step = EULER_STEP if is_memory else euler_step(model.graph, rows[:_EULER_ROWS], allowed)
     graph = clocked(model.graph, step)
+    if options.arch == "unrolled":  # shorter steps are more sweeps
+        require_unrollable(graph)
     ranges = measure_ranges(graph, np.vstack([rows, dataset.calibration]), HEADROOM)
     if reloadable:  # other weights give other values from the same inputs
         ranges = {name: ends if name == ops.INPUT else (2 * ends[0], 2 * ends[1]) for name, ends in ranges.items()}
     if options.bits:
-        return Quantised(graph, ranges, *quantise(graph, ranges, options.bits, reloadable=reloadable), step)
+        return Quantised(
+            graph, ranges, *quantise(graph, ranges, options.bits, reloadable=reloadable), step, options.arch
+        )
 
     exact, head = answer(graph if is_memory else model.graph, rows), slice(validation_rows)
     margin = _NUMERIC_MARGIN if isinstance(interface, Quantities | Codebook) else _DECISION_MARGIN
@@ -220,4 +231,4 @@ def choose_formats(model: Model, dataset: Dataset, options: DigitalOptions, prog
 
     assert options.budget is not None
     network, widths = search_widths(graph, ranges, loss, options.budget, progress, reloadable=reloadable)
-    return Quantised(graph, ranges, network, widths, step)
+    return Quantised(graph, ranges, network, widths, step, options.arch)

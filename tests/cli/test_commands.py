@@ -53,7 +53,7 @@ def test_each_step_prints_one_json_object(tmp_path):
         "target",
         *(row[0] for row in results["predict"]["rows"]),
     ]
-    assert "none simulated yet" in neurosil("verilog m.npz --data iris.csv -o v --bits 8").stdout
+    assert "none simulated yet" in neurosil("verilog m.npz --data iris.csv -o v --bits 8 --arch serial").stdout
 
     verilog = tmp_path / "v/network.v"
     verilog.write_text(re.sub(r"(weights\[0\] = )", r"\g<1>1 + ", verilog.read_text()))
