@@ -77,7 +77,8 @@ def _factorised(weights: Floats, x: Floats) -> tuple[Floats, Floats, Floats] | N
     """
     if 4 * len(x) > x.shape[1]:
         return None
-    for left in (x.T, x.T / x.shape[1], np.linalg.pinv(x)):
+    lefts: list[Floats] = [x.T, x.T / x.shape[1], np.asarray(np.linalg.pinv(x), float)]
+    for left in lefts:
         rest = weights.T - left @ x
         if np.abs(rest - np.diag(rest.diagonal())).max() < 1e-14:
             return left, x, rest.diagonal().copy()
