@@ -15,7 +15,8 @@ from neurosil.digital.formats import Format, round_half_up, signed_bits
 from neurosil.digital.network import Finish, Segments, Sums
 
 # Sizes are in bits of ROM. A logic cell could hold 16; a multiplier takes two cells for each pair of bits.
-_MULTIPLIER_BITS_PER_PAIR, _INTERPOLATOR_BITS = 32, 2400
+# The rest of the interpolator is about 150 cells, and however few its segments, they take a block RAM.
+_MULTIPLIER_BITS_PER_PAIR, _INTERPOLATOR_BITS = 32, 150 * 16 + 4096
 _GUARD_BITS = 3
 _QUARTERS = np.array([[0.25], [0.5], [0.75]])
 

@@ -40,6 +40,8 @@ class Execution:
         self.saturated: dict[str, NDArray[np.bool_]] = {}
         self.sweeps = np.zeros(len(codes), np.int64)
         self._settled = np.zeros(len(codes), bool)
+        #: The rows that `values` holds: in a loop, only those that have not come to rest.
+        self._rows: Ints | slice = slice(None)
         last = self._steps(network.steps)
         self._steps([delay.update for delay in network.delays])
         tail = {"winner": [last], "settled": [self._settled[:, np.newaxis]], None: []}[network.tail]
@@ -72,34 +74,45 @@ class Execution:
             over = rounded > codes if finish.rectifies else rounded != codes
         else:
             return codes
-        self.saturated[layer.name] = np.asarray(over.any(axis=1) | self.saturated.get(layer.name, False))
+        self.saturated.setdefault(layer.name, np.zeros(len(self.sweeps), bool))[self._rows] |= over.any(axis=1)
         return codes
 
     def _loop(self, loop: Loop) -> Ints:
+        state, outer = self._steps([loop.start]).copy(), self.values
+        rows, self._settled = np.arange(len(state)), np.zeros(len(state), bool)
+        self.values = {name: outer[name] for step in loop.body for name in _reads(step) if name in outer}
+        fixed_during = list(self.values)
+        for sweep in range(1, loop.limit + 1):
+            self._rows, before = rows, state[rows]
+            state[rows] = after = self._sweep(loop, before.copy())
+            moving = (after != before).any(axis=1)
+            self._settled[rows], self.sweeps[rows] = ~moving, np.maximum(self.sweeps[rows], sweep)
+            if not moving.any():
+                break
+            if not moving.all():
+                rows, self.values = rows[moving], {name: self.values[name][moving] for name in fixed_during}
+        self._rows, self.values = slice(None), outer
+        return state
+
+    def _sweep(self, loop: Loop, state: Ints) -> Ints:
         def updated(old: Ints, proposed: Ints) -> Ints:
             return np.where(proposed == 0, old, proposed) if loop.hold_on_zero else proposed
 
-        state = self._steps([loop.start])
-        sweeps = np.ones(len(state), np.int64)
-        for sweep in range(loop.limit):
-            before = state
-            self.values[loop.name] = state = before.copy()
-            if loop.order is None:
-                state = updated(state, self._steps(loop.body))
-            else:
-                (layer,) = loop.body
-                assert isinstance(layer, Layer)
-                sums = np.empty_like(state)
-                for i in loop.order:
-                    sums[:, [i]] = self._sums(layer.sums.only(i))
-                    state[:, [i]] = updated(state[:, [i]], self._finish(layer, sums[:, [i]]))
-                self.first_sums.setdefault(layer.name, sums)
-            self._settled = (state == before).all(axis=1)
-            sweeps[~self._settled] = min(sweep + 2, loop.limit)
-            if self._settled.all():
-                break
-        self.sweeps = np.maximum(self.sweeps, sweeps)
+        self.values[loop.name] = state
+        if loop.order is None:
+            return updated(state, self._steps(loop.body))
+        (layer,) = loop.body
+        assert isinstance(layer, Layer)
+        sums = np.empty_like(state)
+        for i in loop.order:
+            sums[:, [i]] = self._sums(layer.sums.only(i))
+            state[:, [i]] = updated(state[:, [i]], self._finish(layer, sums[:, [i]]))
+        self.first_sums.setdefault(layer.name, sums)
         return state
+
+
+def _reads(step: Layer | Wiring) -> Sequence[str]:
+    return step.sources if isinstance(step, Wiring) else (step.sums.source, step.sums.divisor or step.sums.source)
 
 
 def held_codes(network: FixedNetwork, codes: Ints) -> dict[str, Ints]:
