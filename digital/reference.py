@@ -43,12 +43,12 @@ class Execution:
         #: The rows that `values` holds: in a loop, only those that have not come to rest.
         self._rows: Ints | slice = slice(None)
         last = self._steps(network.steps)
-        self._steps([delay.update for delay in network.delays])
+        for delay in network.delays:
+            self._steps([delay.update])
         tail = {"winner": [last], "settled": [self._settled[:, np.newaxis]], None: []}[network.tail]
         self.packets: Ints = np.hstack([self.values[network.readout.name], *tail])
 
     def _steps(self, steps: Sequence[Step]) -> Ints:
-        codes = self.values[INPUT]
         for step in steps:
             if isinstance(step, Wiring):
                 codes = np.hstack([self.values[name] for name in step.sources])[:, step.indices]
