@@ -12,14 +12,15 @@ if TYPE_CHECKING:
     from neurosil.flows.designs import block, simulate, spice, verilog
     from neurosil.flows.importing import export
     from neurosil.flows.prediction import predict
+    from neurosil.flows.reloading import reload
     from neurosil.flows.saving import save
     from neurosil.flows.tour import demo, doctor
     from neurosil.flows.training import train
 
 __all__ = [
     "BudgetError", "HardwareError", "InputError", "Model", "NeurosilError", "Progress", "ToolError",
-    "block", "book", "compare", "demo", "doctor", "export", "predict", "save", "simulate", "spice", "train",
-    "verilog",
+    "block", "book", "compare", "demo", "doctor", "export", "predict", "reload", "save", "simulate", "spice",
+    "train", "verilog",
 ]  # fmt: skip
 
 # Imported on first use: the numerical libraries take seconds, and `neurosil --help` needs none of them.
@@ -32,6 +33,7 @@ _HOMES = {
     "flows.designs": ("block", "simulate", "spice", "verilog"),
     "flows.importing": ("export",),
     "flows.prediction": ("predict",),
+    "flows.reloading": ("reload",),
     "flows.saving": ("save",),
     "flows.tour": ("demo", "doctor"),
     "flows.training": ("train",),

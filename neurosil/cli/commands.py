@@ -56,7 +56,12 @@ Seed = Annotated[int | None, Option(metavar="N", help="For the split, the first 
 Noise = Annotated[float | None, Option(metavar="PERCENT", help="Bits flipped in a memory's probes. Default: 10.")]
 Probes = Annotated[int | None, Option(metavar="N", help="Probes that a memory is scored on. Default: 100.")]
 Arch = Annotated[str | None, Option(metavar="NAME", help="serial (default) or systolic.")]
-Array = Annotated[str | None, Option(metavar="RxC", help="The systolic array's shape. Default: 8x8.")]
+Array = Annotated[
+    str | None, Option(metavar="RxC", help="The systolic array's shape, or lineN or ringN. Default: 8x8.")
+]
+Neurons = Annotated[int | None, Option(metavar="N", help="Neurons of the serial engine. Default: 1.")]
+Batch = Annotated[int | None, Option(metavar="N", help="Samples that share a load of the array. Default: 16.")]
+Reloadable = Annotated[bool | None, Option("--reloadable", help="Let the design take new weights while it runs.")]
 Bits = Annotated[int | None, Option(metavar="N", help="Give inputs, weights and activations N bits, with no budget.")]
 MaxLoss = Annotated[
     float | None, Option(metavar="POINTS", help="Choose the shortest words within this loss. Default: 1.")
@@ -122,6 +127,9 @@ def compare(
     input_range: InputRange = None,
     arch: Arch = None,
     array: Array = None,
+    neurons: Neurons = None,
+    batch: Batch = None,
+    reloadable: Reloadable = None,
     bits: Bits = None,
     max_loss: MaxLoss = None,
     circuit: Circuit = None,
@@ -166,6 +174,9 @@ def verilog(
     input_range: InputRange = None,
     arch: Arch = None,
     array: Array = None,
+    neurons: Neurons = None,
+    batch: Batch = None,
+    reloadable: Reloadable = None,
     bits: Bits = None,
     max_loss: MaxLoss = None,
     test: Test = None,

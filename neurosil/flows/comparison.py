@@ -20,7 +20,7 @@ from neurosil.files.source import Source, as_source
 from neurosil.flows.analog import AnalogDesign, design_analog
 from neurosil.flows.binding import ColumnOptions
 from neurosil.flows.dataset import Dataset, Part
-from neurosil.flows.digital import MAX_ROWS, Quantised, choose_formats
+from neurosil.flows.digital import MAX_ROWS, Quantised, choose_formats, some_rows
 from neurosil.flows.folders import MANIFEST, to_json
 from neurosil.flows.importing import model_and_rows
 from neurosil.flows.options import AnalogOptions, DataOptions, DigitalOptions, File, TrainOptions, checked, share_out
@@ -173,7 +173,7 @@ def _layer_errors(model: Model, rows: Floats, values: dict[str, Floats]) -> dict
 def _digital(
     model: Model, dataset: Dataset, options: DigitalOptions, progress: Progress
 ) -> tuple[DigitalResult, DigitalEvidence, dict[str, bytes]]:
-    quantised, test = choose_formats(model, dataset, options, progress), dataset.test.at_most(MAX_ROWS)
+    quantised, test = choose_formats(model, dataset, options, progress), some_rows(model, dataset.test, MAX_ROWS)
     design = quantised.design(model, test, options)
     result, run = design.simulate(progress)
     update: dict[str, Any] = {
@@ -185,7 +185,7 @@ def _digital(
     if run.outputs:
         outcome = Outcome(test.inputs, test.truth, design.decode(run.outputs))
         update |= against_float(model.interface, outcome.answer, answer(model.graph, test.inputs), test.truth)
-    network, rows = quantised.network, test.at_most(_LAYER_ROWS).inputs
+    network, rows = quantised.network, some_rows(model, test, _LAYER_ROWS).inputs
     codes = reference.Execution(network, reference.encode_rows(network, rows)).values
     formats = {"input": network.input_format, **{step.name: step.format for step in network.steps}}
     evidence = DigitalEvidence(
@@ -194,7 +194,7 @@ def _digital(
         layer_errors=_layer_errors(
             model, rows, {name: held_in.decode(codes[name]) for name, held_in in formats.items()}
         ),
-        score_by_bits=_score_by_bits(model, quantised, test.at_most(_CURVE_ROWS)),
+        score_by_bits=_score_by_bits(model, quantised, some_rows(model, test, _CURVE_ROWS)),
         beats=run.singles.get(0),
     )
     return result.model_copy(update=update), evidence, design.files()

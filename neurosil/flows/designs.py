@@ -16,7 +16,7 @@ from neurosil.files.source import as_source
 from neurosil.flows.analog import AnalogDesign, design_analog
 from neurosil.flows.binding import ColumnOptions
 from neurosil.flows.dataset import Dataset, Part
-from neurosil.flows.digital import MAX_ROWS, DigitalDesign, choose_formats
+from neurosil.flows.digital import MAX_ROWS, DigitalDesign, choose_formats, some_rows
 from neurosil.flows.folders import MANIFEST, find_designs
 from neurosil.flows.importing import model_and_rows
 from neurosil.flows.options import AnalogOptions, DataOptions, DigitalOptions, File, checked, share_out
@@ -65,7 +65,7 @@ def verilog(model: Any, out: File, *, data: Any = None, progress: Progress = SIL
     for_design, *for_data = share_out(options, DigitalOptions, DataOptions, ColumnOptions)
     chosen = checked(DigitalOptions, for_design)
     loaded, dataset, test = _prepare(model, Path(out), data, for_data, progress)
-    quantised, test = choose_formats(loaded, dataset, chosen, progress), test.at_most(MAX_ROWS)
+    quantised, test = choose_formats(loaded, dataset, chosen, progress), some_rows(loaded, test, MAX_ROWS)
     design, estimate = quantised.design(loaded, test, chosen), fixed_answer(quantised.network, test.inputs)
     result = _publish(Path(out), design.files(), design.manifest.engine, loaded, test, estimate, progress)
     return result.model_copy(update={"word_lengths": quantised.widths})

@@ -136,13 +136,9 @@ def test_a_cascade_learns_the_two_spirals_from_their_file(tmp_path):
 def test_each_network_trains_saves_and_reaches_the_hardware_that_it_has(tmp_path, network):
     data, model = sklearn_csv(tmp_path / "iris.csv", load_iris), tmp_path / "m.npz"
     assert neurosil.train(data, model, network=network).float.score > 0.8
-    if network in ("functional-link", "sigma-pi"):
-        with pytest.raises(InputError, match="'products' is a product, which has no digital circuit"):
-            neurosil.compare(data, tmp_path / "out", model=model)
-    else:
-        result = neurosil.compare(data, tmp_path / "out", model=model)
-        assert result.passed
-        assert result.digital.loss * 30 / 100 < 2.01  # test rows
+    result = neurosil.compare(data, tmp_path / "out", model=model)
+    assert result.passed
+    assert result.digital.loss * 30 / 100 < 2.01  # test rows
 
 
 @pytest.mark.parametrize("form", ["2024-02-{:02d}T{:02d}:00:00", "2/{}/2024 {}:00", "{}/2/2024 {}:00"])
