@@ -18,7 +18,7 @@ from neurosil.flows.analog_blocks import ANALOG_BLOCKS, analog_block, analog_blo
 from neurosil.flows.binding import ColumnOptions
 from neurosil.flows.blocks import TABLE_BLOCKS, table_block, table_block_named
 from neurosil.flows.dataset import Dataset, Part
-from neurosil.flows.digital import MAX_ROWS, DigitalDesign, choose_formats
+from neurosil.flows.digital import MAX_ROWS, DigitalDesign, choose_formats, some_rows
 from neurosil.flows.folders import MANIFEST, find_designs
 from neurosil.flows.importing import model_and_rows
 from neurosil.flows.options import AnalogOptions, DataOptions, DigitalOptions, File, checked, share_out
@@ -67,7 +67,7 @@ def verilog(model: Any, out: File, *, data: Any = None, progress: Progress = SIL
     for_design, *for_data = share_out(options, DigitalOptions, DataOptions, ColumnOptions)
     chosen = checked(DigitalOptions, for_design)
     loaded, dataset, test = _prepare(model, Path(out), data, for_data, progress)
-    quantised, test = choose_formats(loaded, dataset, chosen, progress), test.at_most(MAX_ROWS)
+    quantised, test = choose_formats(loaded, dataset, chosen, progress), some_rows(loaded, test, MAX_ROWS)
     design, estimate = quantised.design(loaded, test, chosen), fixed_answer(quantised.network, test.inputs)
     result = _publish(Path(out), design.files(), design.manifest.engine, loaded, test, estimate, progress)
     return result.model_copy(update={"word_lengths": quantised.widths})
