@@ -1,0 +1,39 @@
+"""What a digital design costs on an FPGA, and how fast it then runs."""
+
+from typing import Literal, TypeAlias
+
+from neurosil.core.records import Record
+
+Family: TypeAlias = Literal["ice40", "xilinx7"]
+
+
+class Cells(Record):
+    """Counted by Yosys. A LUT has 4 inputs on iCE40 and 6 on Xilinx 7; a carry cell 1 bit or 4; a RAM 4 or 18 kbit."""
+
+    luts: int
+    flip_flops: int
+    carries: int
+    ram_blocks: int
+    dsps: int
+    by_type: dict[str, int]
+
+
+class Usage(Record):
+    used: int
+    available: int
+
+
+class Routed(Record):
+    """From nextpnr, for the design inside its wrapper."""
+
+    part: str
+    #: None if the design does not fit.
+    clock_mhz: float | None
+    usage: dict[str, Usage]
+    #: Why it does not fit.
+    obstacle: str | None = None
+
+
+class Lint(Record):
+    errors: list[str]
+    warnings: int
