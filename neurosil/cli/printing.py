@@ -19,6 +19,8 @@ from neurosil.report import wording
 if TYPE_CHECKING:  # they bring NumPy and pydantic, which --help does without
     from neurosil.results import Checked, Comparison, Exported, Generated, Predictions, Reproduction, Tool, Trained
 
+_MOST_RULE_LINES = 200
+
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
@@ -49,6 +51,11 @@ def trained(result: Trained, path: Path) -> None:
         f"{wording.score(result.metric, value)} on {count} {rows}" for value, count, rows in scores if value is not None
     ]
     print(f"{result.network}: {result.metric} {', '.join(said)}. Saved as {path}.")
+    lines = (result.rules or "").splitlines()
+    for line in lines[:_MOST_RULE_LINES]:
+        print(printable(line))
+    if len(lines) > _MOST_RULE_LINES:
+        print(f"... and {len(lines) - _MOST_RULE_LINES:,} more lines, which --json gives.")
 
 
 def generated(result: Generated) -> None:
@@ -84,9 +91,16 @@ def _as_text(cell: str) -> str:
 
 
 def predictions(result: Predictions) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
+    if result.file:
+        print(printable(f"Wrote {len(result.columns)} channel(s) to {result.file}."))
+        return
+    plain, quoting = (
+        csv.writer(sys.stdout, lineterminator="\n", quoting=how) for how in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL)
+    )
     rows: list[Sequence[str | float]] = [result.columns, *result.rows]
     for row in rows:
+        # A reader may take any of these for the end of a cell, which csv does not foresee.
+        writer = quoting if any(isinstance(cell, str) and re.search("[\r\t;]", cell) for cell in row) else plain
         writer.writerow(_as_text(cell) if isinstance(cell, str) else cell for cell in row)
 
 
