@@ -20,6 +20,7 @@ _TAILS = {
     "settled": " The last beat is 1 if the state came to rest, and 0 if it reached the limit of sweeps.",
     None: "",
 }
+_RELOADING = "Extend it with zeros or its sign. A beat whose top two bits are 01 is the next word of weights.json."
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ def _formats(layer: Layer) -> LayerFormats:
         weights=weights,
         sums=Format.holding(sums.low, sums.high, sums.frac_bits),
         table_entries=0 if table is None else len(table),
+        segments=len(layer.finish.segments.bases) if layer.finish.segments else 0,
         output=layer.format,
     )
 
@@ -56,14 +58,13 @@ def network_rtl(
     manifest = DigitalManifest(
         top="network",
         sources=("network.v",),
-        engine=f"systolic engine, {program.array} array, batches of up to {program.batch}"
-        if program.array
-        else "serial engine",
+        engine=program.name,
         input=Port(
             prefix="s_axis",
-            tdata_bits=byte_aligned(network.input_format.bits),
+            tdata_bits=byte_aligned(program.input_bits),
             format=network.input_format,
-            packing=f"One code per beat, {network.input_width} beats per sample. Bits above the format are ignored.",
+            packing=f"One code per beat, {network.input_width} beats per sample. "
+            + (_RELOADING if program.reloadable else "Bits above the format are ignored."),
             tlast="ignored; beats are counted, so a frame may hold any number of samples",
             beats=tuple(interface.input_names) if interface else (),
         ),
@@ -88,8 +89,12 @@ def network_rtl(
     )
     fewest, most = program.cycles(sweeps=1), program.cycles()
     timing = f"{most}" if fewest == most else f"{fewest} (one sweep) to {most}"
+    pace = f"Back to back, {program.batch} sample(s) every {program.interval()} clocks at most."
     return _convert(
-        manifest, f"Latency of one sample, first beat in to last beat out: {timing} clocks.", engine, program=program
+        manifest,
+        f"Latency of one sample, first beat in to last beat out: {timing} clocks. " + pace,
+        engine,
+        program=program,
     )
 
 

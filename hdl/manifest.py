@@ -31,6 +31,7 @@ class LayerFormats(Record):
     weights: Format | None
     sums: Format
     table_entries: int
+    segments: int = 0
     output: Format
 
 
@@ -73,5 +74,6 @@ class DigitalManifest(Record):
         for layer in self.layers:
             weights = f"weights {layer.weights}; " if layer.weights else ""
             table = f"table of {layer.table_entries}; " if layer.table_entries else ""
+            table += f"{layer.segments} segments; " if layer.segments else ""
             lines.append(f"{layer.name}: {weights}sums {layer.sums}; {table}output {layer.output}")
         return lines

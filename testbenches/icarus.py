@@ -39,6 +39,9 @@ class RtlRun:
     wrong: set[int] = field(default_factory=set)
     #: Clocks for all rows, back to back.
     cycles: int = 0
+    #: Clocks and rows from the end of the first batch on, once the design is full.
+    paced_cycles: int = 0
+    paced_rows: int = 0
     #: For each packet that was sent alone, the clocks of its beats in and out, from the first.
     singles: dict[int, tuple[list[int], list[int]]] = field(default_factory=dict)
 
@@ -121,6 +124,8 @@ def _gather(facts: list[tuple[int, dict[str, Any]]], rows: int) -> RtlRun:
     for skipped_rows, fact in facts:
         outputs += fact.get("outputs", [])
         run.cycles += fact.get("cycles", 0)
+        run.paced_cycles += fact.get("paced_cycles", 0)
+        run.paced_rows += fact.get("paced_rows", 0)
         run.wrong.update(skipped_rows + vector for vector in fact.get("wrong", []))
         if "single" in fact:
             run.singles[fact["single"]] = fact["sent"], fact["received"]
