@@ -2,9 +2,19 @@
 
 from typing import Literal, TypeAlias
 
+import numpy as np
+
+from neurosil.core import ops
+from neurosil.core.graph import Graph
 from neurosil.core.records import Record
 
 Family: TypeAlias = Literal["ice40", "xilinx7"]
+
+
+def connections(graph: Graph) -> int:
+    """Weights that are not zero, and the elements of centres. A bias is none, and a loop's count once."""
+    weights = sum(np.count_nonzero(node.weights) for node in graph.walk() if isinstance(node, ops.Affine))
+    return int(weights) + sum(node.centres.size for node in graph.walk() if isinstance(node, ops.Distance))
 
 
 class Cells(Record):

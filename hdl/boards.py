@@ -11,6 +11,7 @@ from neurosil.hdl.manifest import DigitalManifest
 from neurosil.hdl.nextpnr import PARTS, Part
 
 BOARD_TOP, HARNESS_TOP = "board", "harness"
+USUAL_BAUD = 115_200
 # Sampling is good to one clock. With these limits, it still falls within the tenth bit.
 _FEWEST_CLOCKS_PER_BIT, _RATE_TOLERANCE = 6, 0.02
 

@@ -41,18 +41,28 @@ def to_verilog(
     top: str, header: Sequence[str], block: Callable[..., Any], in_bits: int, out_bits: int, **parameters: Any
 ) -> str:
     """Convert a block whose ports are clk, rst, s_axis and m_axis into the module `top`."""
+    return convert(top, header, lambda: block(flag(), flag(), Stream.of(in_bits), Stream.of(out_bits), **parameters))
+
+
+def convert(top: str, header: Sequence[str], instantiate: Callable[[], Any], *, initial_values: bool = False) -> str:
+    """Convert a block with any ports."""
     # MyHDL numbers instances across conversions, which would make names depend on what was converted before.
     _block._name_set.clear()
     _block._inst_name_set.clear()
     for known in _simulator._blocks:
         known.calls = 0
     with tempfile.TemporaryDirectory(prefix="neurosil-") as folder, warnings.catch_warnings(), _quick_inspection():
-        design = block(flag(), flag(), Stream.of(in_bits), Stream.of(out_bits), **parameters)
+        design = instantiate()
         # An undriven signal would become a constant zero without a word. An unread one is harmless.
         warnings.simplefilter("error", ToVerilogWarning)
         warnings.filterwarnings("ignore", "Signal is driven but not read", ToVerilogWarning)
         design.convert(
-            name=top, path=folder, testbench=False, no_myhdl_header=True, initial_values=False, timescale="1ns/1ps"
+            name=top,
+            path=folder,
+            testbench=False,
+            no_myhdl_header=True,
+            initial_values=initial_values,
+            timescale="1ns/1ps",
         )
         body = (Path(folder) / f"{top}.v").read_text("utf-8")
     # Icarus starts a thread each time it enters a named block, which halves an array's speed. A block that

@@ -14,6 +14,8 @@ from neurosil.digital.program import Program
 from neurosil.digital.standalone import ArrayBlock, NeuronBlock
 from neurosil.hdl.convert import to_verilog
 from neurosil.hdl.manifest import DigitalManifest, LayerFormats, Port
+from neurosil.hdl.rebuild import rebuild_script
+from neurosil.hdl.takeaway import takeaway_files
 
 _TAILS = {
     "winner": " The last beat is the index of the winning class.",
@@ -27,12 +29,20 @@ _RELOADING = "Extend it with zeros or its sign. A beat whose top two bits are 01
 class Rtl:
     manifest: DigitalManifest
     verilog: str
+    #: The Python that makes the same Verilog again.
+    rebuild: str = ""
+
+    def companions(self) -> dict[str, bytes]:
+        return {**takeaway_files(self.manifest), "rebuild.py": self.rebuild.encode("ascii")}
 
 
-def _convert(manifest: DigitalManifest, timing: str, block: Callable[..., Any], **parameters: Any) -> Rtl:
+def convert(manifest: DigitalManifest, timing: str, block: Callable[..., Any], **parameters: Any) -> Rtl:
     header = [*manifest.describe(), "", timing]
     widths = manifest.input.tdata_bits, manifest.output.tdata_bits
-    return Rtl(manifest, to_verilog(manifest.top, header, block, *widths, **parameters))
+    verilog = to_verilog(manifest.top, header, block, *widths, **parameters)
+    return Rtl(
+        manifest.model_copy(update={"timing": timing}), verilog, rebuild_script(manifest, header, block, parameters)
+    )
 
 
 def _formats(layer: Layer) -> LayerFormats:
@@ -90,7 +100,7 @@ def network_rtl(
     fewest, most = program.cycles(sweeps=1), program.cycles()
     timing = f"{most}" if fewest == most else f"{fewest} (one sweep) to {most}"
     pace = f"Back to back, {program.batch} sample(s) every {program.interval()} clocks at most."
-    return _convert(
+    return convert(
         manifest,
         f"Latency of one sample, first beat in to last beat out: {timing} clocks. " + pace,
         engine,
@@ -118,9 +128,11 @@ def neuron_rtl(neuron: NeuronBlock) -> Rtl:
             packing="One beat per sum, as a two's-complement number of the full width.",
             tlast="on every beat",
         ),
+        connections=1,
+        connections_per="input beat",
     )
     timing = "Takes one term per clock. The result is offered 5 clocks after the last."
-    return _convert(manifest, timing, neuron_stream, setting=neuron.setting, size=neuron.size, bias=neuron.bias_code)
+    return convert(manifest, timing, neuron_stream, setting=neuron.setting, size=neuron.size, bias=neuron.bias_code)
 
 
 def array_rtl(array: ArrayBlock) -> Rtl:
@@ -146,6 +158,8 @@ def array_rtl(array: ArrayBlock) -> Rtl:
             packing="One beat per vector: lane c is the sum over r of x[r] * W[r][c].",
             tlast="on the last vector of a packet",
         ),
+        connections=shape.rows * shape.columns,
+        connections_per="output beat",
     )
     timing = f"Takes one beat per clock. A vector's sums are offered {shape.latency} clocks after it."
-    return _convert(manifest, timing, array_stream, shape=shape, bits=array.bits, sum_bits=array.sums.bits)
+    return convert(manifest, timing, array_stream, shape=shape, bits=array.bits, sum_bits=array.sums.bits)

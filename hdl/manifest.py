@@ -53,6 +53,13 @@ class DigitalManifest(Record):
     model: str | None = None
     interface: Interface | None = None
     layers: tuple[LayerFormats, ...] = ()
+    connections: int | None = None
+    #: Of a design that learns: the weights that a sample rewrites, over the clocks that it takes.
+    updates_per_clock: float | None = None
+    #: A block's packets have any length, so it counts its connections by the beat.
+    connections_per: Literal["sample", "input beat", "output beat"] = "sample"
+    #: Latency and pace, in words.
+    timing: str = ""
 
     def describe(self) -> list[str]:
         """The ports in words, for the top of the Verilog."""

@@ -20,7 +20,7 @@ class Part:
     has_dsp: bool = False
 
     def __str__(self) -> str:
-        return f"iCE40{self.device}-{self.package}".replace(self.device, self.device.upper())
+        return "iCE40" + f"{self.device}-{self.package}".upper()
 
 
 PARTS = {

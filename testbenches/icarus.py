@@ -1,9 +1,7 @@
-"""Runs the bench on Icarus, shared out over the cores, and gathers what it found."""
+"""Runs the bench on Icarus or Verilator, shared out over the cores, and gathers what it found."""
 
 import json
 import math
-import os
-import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,13 +9,12 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-import find_libpython
-from cocotb_tools import config
 from cocotb_tools.check_results import get_results
 
 from neurosil.core.errors import ToolError
-from neurosil.core.programs import Finished, Job, find_program, run_job, run_jobs
+from neurosil.core.programs import Finished, Job, find_program, run_jobs
 from neurosil.core.progress import SILENT, Progress
+from neurosil.testbenches import simulators
 from neurosil.testbenches.vectors import Vectors
 
 _ROWS_TEST = "rows_back_to_back"
@@ -44,6 +41,13 @@ class RtlRun:
     paced_rows: int = 0
     #: For each packet that was sent alone, the clocks of its beats in and out, from the first.
     singles: dict[int, tuple[list[int], list[int]]] = field(default_factory=dict)
+    #: A VCD file, if one was asked for.
+    waves: bytes = b""
+
+    @property
+    def interval(self) -> float:
+        """Clocks per row, back to back."""
+        return self.paced_cycles / self.paced_rows if self.paced_rows else self.cycles / len(self.outputs or [0])
 
 
 def bench_source() -> bytes:
@@ -52,27 +56,31 @@ def bench_source() -> bytes:
 
 def require_icarus() -> tuple[str, str, str]:
     """The compiler, the simulator, and the Python library that cocotb loads into it."""
-    compiler, simulator = find_program("iverilog"), find_program("vvp")
-    library = os.environ.get("LIBPYTHON_LOC") or find_libpython.find_libpython()
-    if library is None:
-        raise ToolError("cocotb needs Python's shared library, which was not found. On Debian, install python3-dev.")
-    return compiler, simulator, library
+    return find_program("iverilog"), find_program("vvp"), simulators.python_library()
 
 
-def simulate(sources: Sequence[bytes], top: str, vectors: Vectors, progress: Progress = SILENT) -> RtlRun:
-    compiler, simulator, library = require_icarus()
+def simulate(
+    sources: Sequence[bytes],
+    top: str,
+    vectors: Vectors,
+    progress: Progress = SILENT,
+    *,
+    simulator: str = "icarus",
+    most_rows: int | None = None,
+    waves: bool = False,
+) -> RtlRun:
+    """With `waves`, the run keeps the waveforms of its first share of rows."""
+    simulators.require_simulator(simulator)
+    task, rows = f"Simulating in {simulator.title()}", min(vectors.rows, most_rows or vectors.rows)
     share = vectors.batch * math.ceil(_EFFORT_PER_SHARE / (vectors.effort * vectors.batch))
     stressed = len(vectors.inputs) > vectors.rows
     plans = [(tests, cases, vectors) for tests, cases in _STRESS_TESTS.items() if stressed]
-    plans += [(_ROWS_TEST, 1, vectors.only_rows(start, start + share)) for start in range(0, vectors.rows, share)]
-    if (minutes := vectors.rows * vectors.effort / _USUAL_EFFORT_PER_S / 60) > 5:
-        progress.note(f"Icarus will need about {minutes:.0f} minutes of processor time for {vectors.rows} rows.")
+    plans += [(_ROWS_TEST, 1, vectors.only_rows(k, min(k + share, rows))) for k in range(0, rows, share)]
+    if (minutes := rows * vectors.effort / _USUAL_EFFORT_PER_S / 60) > 5 and simulator == "icarus":
+        progress.note(f"Icarus will need about {minutes:.0f} minutes of processor time for {rows} rows.")
     with tempfile.TemporaryDirectory(prefix="neurosil-") as scratch:
         root = Path(scratch)
-        names = [f"source{k}.v" for k in range(len(sources))]
-        for name, text in zip(names, sources, strict=True):
-            (root / name).write_bytes(text)
-        run_job(Job([compiler, "-g2005", "-s", top, "-o", "design.vvp", *names], root, 600)).require_success()
+        argv = simulators.build(simulator, sources, top, root, waves=waves)
 
         def job(k: int, tests: str, part: Vectors) -> Job:
             folder = root / str(k)
@@ -81,35 +89,21 @@ def simulate(sources: Sequence[bytes], top: str, vectors: Vectors, progress: Pro
             (folder / "vectors.json").write_text(part.model_dump_json(), "utf-8")
             packets = part.rows if tests == _ROWS_TEST else 8 * (len(part.inputs) - part.rows + len(part.singles))
             limit_s = 60 + (packets * part.effort + 4 * part.stall_cycles) / _SLOWEST_EFFORT_PER_S
-            argv = [simulator, "-n", "-m", config.lib_entry("vpi", "icarus"), "../design.vvp"]
-            return Job(argv, folder, limit_s, _environment(folder, top, tests, library))
+            return Job(argv, folder, limit_s, simulators.environment(folder, top, tests))
 
         findings: dict[int, list[dict[str, Any]]] = {}
-        progress.step("Simulating in Icarus", 0, len(plans))
+        progress.step(task, 0, len(plans))
         for finished in run_jobs(job(k, tests, part) for k, (tests, _, part) in enumerate(plans)):
             k = int(finished.job.folder.name)
-            findings[k] = _findings(finished, plans[k][1])
-            progress.step("Simulating in Icarus", len(findings), len(plans))
-    return _gather([(plans[k][2].skipped_rows, fact) for k in sorted(findings) for fact in findings[k]], vectors.rows)
+            findings[k] = findings_of(finished, plans[k][1])
+            progress.step(task, len(findings), len(plans))
+        run = _gather([(plans[k][2].skipped_rows, fact) for k in sorted(findings) for fact in findings[k]], rows)
+        if waves:
+            run.waves = (root / str(stressed * len(_STRESS_TESTS)) / simulators.WAVES).read_bytes()
+    return run
 
 
-def _environment(folder: Path, top: str, tests: str, library: str) -> dict[str, str]:
-    """What cocotb's own runner sets. That runner has no time limit, and returns normally after a failed test."""
-    return {
-        "GPI_USERS": f"{library};{config.pygpi_entry_point()}",
-        "PYGPI_PYTHON_BIN": sys.executable,
-        "PYTHONPATH": os.pathsep.join([str(folder), *filter(None, sys.path)]),
-        "COCOTB_TOPLEVEL": top,
-        "COCOTB_TEST_MODULES": "bench",
-        "COCOTB_TEST_FILTER": tests,
-        "COCOTB_RESULTS_FILE": "results.xml",
-        "COCOTB_RANDOM_SEED": "1",
-        "COCOTB_REWRITE_ASSERTION_FILES": "",
-        "NEUROSIL_FINDINGS": "findings.jsonl",
-    }
-
-
-def _findings(finished: Finished, cases: int) -> list[dict[str, Any]]:
+def findings_of(finished: Finished, cases: int) -> list[dict[str, Any]]:
     """A run counts only if all its cases ran, and each failure is one that the bench explained."""
     results, lines = finished.job.folder / "results.xml", finished.job.folder / "findings.jsonl"
     facts = [json.loads(line) for line in lines.read_text("utf-8").splitlines()] if lines.exists() else []

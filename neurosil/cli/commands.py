@@ -66,6 +66,7 @@ Level = Annotated[str | None, Option(metavar="NAME", help="macromodel (default) 
 SpiceSeconds = Annotated[
     float | None, Option(metavar="S", help="Rough processor time for ngspice; sets its rows. Default: 60.")
 ]
+Simulator = Annotated[str | None, Option(metavar="NAME", help="icarus (default), or verilator 5.036 or later.")]
 
 
 def _settings(pairs: list[str]) -> dict[str, Any]:
@@ -91,7 +92,7 @@ def _call(function: Callable[..., R], given: dict[str, Any]) -> R:
     """Pass on the options that were given. Each has the name of the function's own argument."""
     options = {name: value for name, value in given.items() if value is not None and name != "as_json"}
     with working(given["as_json"]) as progress:
-        for name in options.keys() & {"network", "task", "arch", "circuit", "level"}:
+        for name in options.keys() & {"network", "task", "arch", "circuit", "level", "simulator"}:
             options[name] = options[name].lower()
         if "settings" in options:
             options["settings"] = _settings(options["settings"])
@@ -127,6 +128,7 @@ def compare(
     circuit: Circuit = None,
     level: Level = None,
     spice_seconds: SpiceSeconds = None,
+    simulator: Simulator = None,
     as_json: Json = False,
 ) -> None:
     """Train or load a network, generate its hardware, simulate it and report."""
@@ -203,10 +205,35 @@ def spice(
 
 
 @app.command()
-def simulate(folder: Annotated[Path, Argument(metavar="DIR", help="A design folder.")], as_json: Json = False) -> None:
+def simulate(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A design folder.")],
+    simulator: Simulator = None,
+    waves: Annotated[bool, Option("--waves", help="Write the first rows' waveforms to waves.vcd.")] = False,
+    as_json: Json = False,
+) -> None:
     """Run the files now in a design folder against their reference."""
     result = _call(neurosil.simulate, locals())
     _finish(result, as_json, printing.checked, passed=result.passed)
+
+
+@app.command()
+def synth(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A digital design's folder, or one of 'compare'.")],
+    family: Annotated[str | None, Option(metavar="NAME", help="ice40 or xilinx7. Default: both.")] = None,
+    part: Annotated[str | None, Option(metavar="NAME", help="hx8k (default), hx1k, lp8k or up5k.")] = None,
+    dsp: Annotated[bool, Option("--dsp", help="Multiply in the DSP blocks of an up5k.")] = False,
+    clock: Annotated[float | None, Option(metavar="MHZ", help="Say whether timing is met at this rate.")] = None,
+    netlist: Annotated[bool, Option("--netlist", help="Run the bench on the synthesised netlist.")] = False,
+    board: Annotated[
+        str | None, Option(metavar="NAME", help="Write a bitstream for: icebreaker, icestick, hx8k-breakout.")
+    ] = None,
+    baud: Annotated[int | None, Option(metavar="N", help="The rate of the board's UART. Default: 115200.")] = None,
+    simulator: Simulator = None,
+    as_json: Json = False,
+) -> None:
+    """Synthesise, place and route a design: cells, clock rate, MCPS."""
+    result = _call(neurosil.synth, locals())
+    _finish(result, as_json, printing.synthesised, passed=result.passed)
 
 
 @app.command()
@@ -217,6 +244,7 @@ def predict(
     target: Target = None,
     ignore: Ignore = None,
     missing: Missing = None,
+    simulator: Simulator = None,
     as_json: Json = False,
 ) -> None:
     """Print the answer to each row as CSV."""
@@ -272,7 +300,7 @@ def doctor(as_json: Json = False) -> None:
     """Show which outside programs were found."""
     tools = neurosil.doctor()
     _finish(tools, as_json, printing.tools)
-    if not all(tool.found for tool in tools.values()):
+    if not all(tool.found or tool.only_for for tool in tools.values()):
         raise typer.Exit(ToolError.exit_status)
 
 

@@ -14,10 +14,20 @@ from rich.console import Console
 from rich.table import Table
 
 from neurosil.cli.terminal import printable
-from neurosil.report import wording
+from neurosil.report import costs, wording
 
 if TYPE_CHECKING:  # they bring NumPy and pydantic, which --help does without
-    from neurosil.results import Checked, Comparison, Exported, Generated, Predictions, Reproduction, Tool, Trained
+    from neurosil.results import (
+        Checked,
+        Comparison,
+        Exported,
+        Generated,
+        Predictions,
+        Reproduction,
+        Synthesised,
+        Tool,
+        Trained,
+    )
 
 _MOST_RULE_LINES = 200
 
@@ -85,6 +95,12 @@ def checked(result: Checked) -> None:
         )
 
 
+def synthesised(result: Synthesised) -> None:
+    print(printable(f"\n{result.engine}\n"))
+    _table(["", *(costs.FAMILIES[family] for family in result.cells)], costs.cell_rows(result))
+    print("", *map(printable, [*costs.findings(result), *result.problems, f"Report: {result.report}"]), sep="\n")
+
+
 def _as_text(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula. A sign alone, or on a number, is harmless."""
     return f"'{cell}" if re.match(r"[\t\r]|\s*(?:[=@]|[-+](?![0-9.]*(?:e[-+]?[0-9]+)?\Z))", cell) else cell
@@ -117,6 +133,14 @@ def book(result: Reproduction | Mapping[str, str]) -> None:
 
 def tools(found: Mapping[str, Tool]) -> None:
     _table(
-        ["tool", "status", ""],
-        [[name, "found" if tool.found else "MISSING", tool.detail] for name, tool in found.items()],
+        ["tool", "status", "needed for", ""],
+        [
+            [
+                name,
+                "found" if tool.found else "absent" if tool.only_for else "MISSING",
+                tool.only_for or "",
+                tool.detail,
+            ]
+            for name, tool in found.items()
+        ],
     )

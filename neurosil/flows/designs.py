@@ -24,7 +24,10 @@ from neurosil.flows.scores import METRICS, score
 from neurosil.flows.stimuli import array_vectors, neuron_vectors
 from neurosil.hdl.designs import array_rtl, neuron_rtl
 from neurosil.results import Checked, Generated
+from neurosil.testbenches import icarus
+from neurosil.testbenches.simulators import WAVES
 
+_WAVE_ROWS = 4
 BLOCKS = ("neuron", "systolic", "sc-integrator")
 
 
@@ -109,15 +112,31 @@ def block(name: str, out: File, *, settings: Mapping[str, Any] | None = None, pr
     return result
 
 
-def read_designs(folder: Path) -> list[DigitalDesign | AnalogDesign]:
+def read_designs(folder: Path, simulator: str = "icarus") -> list[DigitalDesign | AnalogDesign]:
     return [
-        (DigitalDesign if kind == "digital" else AnalogDesign).read(place)
+        DigitalDesign.read(place).on(simulator) if kind == "digital" else AnalogDesign.read(place)
         for kind, place in find_designs(folder).items()
     ]
 
 
-def simulate(folder: File, *, progress: Progress = SILENT) -> Checked:
-    """Run the files that are now in a design folder, or in both of `compare`'s, against their reference."""
-    return Checked.model_validate(
-        {design.manifest.kind: design.simulate(progress)[0] for design in read_designs(Path(folder))}
-    )
+def _write_waves(folder: Path, simulator: str, progress: Progress) -> None:
+    place = find_designs(folder).get("digital")
+    if place is None:
+        raise InputError(f"--waves is for a digital design, and {folder} holds none.")
+    check_folder(place, {WAVES: None})
+    design = DigitalDesign.read(place)
+    rows = design.vectors.only_rows(0, _WAVE_ROWS)
+    run = icarus.simulate(design.sources, design.manifest.top, rows, simulator=simulator, waves=True)
+    write_folder(place, {WAVES: run.waves}, progress, amend=True)
+    progress.note(f"The waveforms of the first {rows.rows} rows are in {place / WAVES}.")
+
+
+def simulate(folder: File, *, simulator: str = "icarus", waves: bool = False, progress: Progress = SILENT) -> Checked:
+    """Run the files that are now in a design folder, or in both of `compare`'s, against their reference.
+
+    `simulator` is icarus or verilator. With `waves`, the digital design's folder gets waves.vcd.
+    """
+    designs = read_designs(Path(folder), simulator)
+    if waves:
+        _write_waves(Path(folder), simulator, progress)
+    return Checked.model_validate({design.manifest.kind: design.simulate(progress)[0] for design in designs})

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from neurosil.results import AnalogResult, Comparison, DigitalResult, HardwareResult
 
 _NONE = "-"
-_SIMULATORS = {"icarus": "Icarus", "ngspice": "ngspice"}
+_SIMULATORS = {"icarus": "Icarus", "verilator": "Verilator", "ngspice": "ngspice"}
 #: These are errors in their own units. Every other metric is a share.
 ERRORS = ("rmse", "distortion")
 #: These count rows, so a loss is in points.
@@ -39,10 +39,10 @@ def check(name: str, result: DigitalResult | AnalogResult) -> str:
             f"The {name} design DISAGREES with its reference ({result.mismatches} of {result.vectors} rows). "
             f"{first[0].upper()}{first[1:]}."
         )
-    if result.simulator == "icarus":
+    if result.simulator != "ngspice":
         return (
-            f"The Verilog matches the bit-true reference in Icarus on {result.vectors} rows and "
-            f"{result.stress_vectors} stress vectors."
+            f"The Verilog matches the bit-true reference in {_SIMULATORS[result.simulator]} on "
+            f"{result.vectors} rows and {result.stress_vectors} stress vectors."
         )
     marginal = (
         f" For {result.marginal_vectors}, balanced between two patterns, only the start could be checked."
@@ -107,7 +107,7 @@ def side_by_side(result: Comparison) -> list[list[str]]:
     rows.append([unit(metric), str(count), *(f"{b.vectors} in {_SIMULATORS[b.simulator]}" for b in backends)])
     rows.append(["mismatches", _NONE, *(str(b.mismatches) for b in backends)])
     times = [
-        f"{b.interval_cycles or _NONE} clocks" if b.simulator == "icarus" else quantity(b.seconds_per_vector, "s")
+        f"{b.interval_cycles or _NONE} clocks" if b.simulator != "ngspice" else quantity(b.seconds_per_vector, "s")
         for b in backends
     ]
     return [*rows, ["time per sample", _NONE, *times]]
