@@ -62,30 +62,15 @@ def _formats(layer: Layer) -> LayerFormats:
     )
 
 
-def network_rtl(
-    network: FixedNetwork, program: Program, interface: Interface | None = None, model: str | None = None
-) -> Rtl:
-    manifest = DigitalManifest(
+def network_manifest(
+    network: FixedNetwork, engine: str, inputs: Port, outputs: Port, interface: Interface | None, model: str | None
+) -> DigitalManifest:
+    return DigitalManifest(
         top="network",
         sources=("network.v",),
-        engine=program.name,
-        input=Port(
-            prefix="s_axis",
-            tdata_bits=byte_aligned(program.input_bits),
-            format=network.input_format,
-            packing=f"One code per beat, {network.input_width} beats per sample. "
-            + (_RELOADING if program.reloadable else "Bits above the format are ignored."),
-            tlast="ignored; beats are counted, so a frame may hold any number of samples",
-            beats=tuple(interface.input_names) if interface else (),
-        ),
-        output=Port(
-            prefix="m_axis",
-            tdata_bits=byte_aligned(program.output_bits),
-            format=network.readout.format,
-            packing="One code per beat, as a two's-complement number of the full width." + _TAILS[network.tail],
-            tlast="on the last beat of each sample",
-            beats=tuple(network.output_names),
-        ),
+        engine=engine,
+        input=inputs,
+        output=outputs,
         tail=network.tail,
         input_encoding=(
             "x is (value - offset) / scale for a number, 1 or 0 for each category, +-1 for a pattern's bit; "
@@ -96,6 +81,34 @@ def network_rtl(
         model=model,
         interface=interface,
         layers=tuple(map(_formats, network.layers())),
+    )
+
+
+def network_rtl(
+    network: FixedNetwork, program: Program, interface: Interface | None = None, model: str | None = None
+) -> Rtl:
+    manifest = network_manifest(
+        network,
+        engine=program.name,
+        inputs=Port(
+            prefix="s_axis",
+            tdata_bits=byte_aligned(program.input_bits),
+            format=network.input_format,
+            packing=f"One code per beat, {network.input_width} beats per sample. "
+            + (_RELOADING if program.reloadable else "Bits above the format are ignored."),
+            tlast="ignored; beats are counted, so a frame may hold any number of samples",
+            beats=tuple(interface.input_names) if interface else (),
+        ),
+        outputs=Port(
+            prefix="m_axis",
+            tdata_bits=byte_aligned(program.output_bits),
+            format=network.readout.format,
+            packing="One code per beat, as a two's-complement number of the full width." + _TAILS[network.tail],
+            tlast="on the last beat of each sample",
+            beats=tuple(network.output_names),
+        ),
+        interface=interface,
+        model=model,
     )
     fewest, most = program.cycles(sweeps=1), program.cycles()
     timing = f"{most}" if fewest == most else f"{fewest} (one sweep) to {most}"

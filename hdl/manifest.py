@@ -22,7 +22,7 @@ class Port(Record):
     format: Format
     packing: str
     tlast: str
-    #: What each beat of a sample holds.
+    #: What each beat of a sample holds; or each lane, where a sample is one beat.
     beats: tuple[str, ...] = ()
 
 
@@ -75,7 +75,8 @@ class DigitalManifest(Record):
                 f"  tlast: {port.tlast}",
             ]
             # ascii() escapes line ends, so that a column's name cannot leave the comment.
-            lines += [f"  beat {k}: {beat[:_LONGEST_NAME]!a}" for k, beat in enumerate(port.beats)]
+            unit = "lane" if port.lanes > 1 else "beat"
+            lines += [f"  {unit} {k}: {beat[:_LONGEST_NAME]!a}" for k, beat in enumerate(port.beats)]
         if self.layers:
             lines.append("")
         for layer in self.layers:

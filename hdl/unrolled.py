@@ -5,6 +5,7 @@ from neurosil.digital.blocks.signals import unsigned
 from neurosil.digital.network import FixedNetwork
 from neurosil.digital.unrolled.blocks import combinational_core, unrolled_engine
 from neurosil.digital.unrolled.design import Unrolled
+from neurosil.hdl import designs
 from neurosil.hdl.convert import convert, to_verilog
 from neurosil.hdl.designs import Rtl, network_manifest
 from neurosil.hdl.manifest import Port
@@ -59,4 +60,4 @@ def unrolled_rtl(
     engine = f"unrolled engine, {design.adders:,} adders in {design.stages} stage{'s' * (design.stages > 1)}"
     manifest = network_manifest(network, engine, inputs, outputs, interface, model)
     timing = f"Latency of one sample, first beat in to last beat out: {design.latency} clocks. Interval: 1 clock."
-    return Rtl(manifest, pipeline_verilog(design, (*manifest.describe(), "", timing)))
+    return designs.convert(manifest, timing, unrolled_engine, datapath=design.datapath)

@@ -93,7 +93,7 @@ def _first_rows(vectors: Vectors, count: int) -> Vectors:
 
 def _rows_within(vectors: Vectors, effort: int) -> int:
     """Whole groups, and two at least, since the interval is measured between them."""
-    group = vectors.group or vectors.batch
+    group = vectors.group or (vectors.batch if vectors.batch < vectors.rows else 1)
     return min(vectors.rows, group * max(2, math.ceil(effort / (vectors.effort * group))))
 
 
