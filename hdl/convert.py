@@ -6,6 +6,7 @@ import sys
 import tempfile
 import traceback
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -37,6 +38,27 @@ def _quick_inspection() -> Iterator[None]:
         _block.inspect = _instance.inspect = inspect
 
 
+def _name_instances(parent: Any) -> None:
+    """A signal is named by its path of instances. MyHDL numbers each, and across the whole design.
+
+    Here a labelled memory takes its label, siblings are numbered among themselves, and an only child has no number
+    unless its signals could then clash with its parent's.
+    """
+    if parent.skipname:  # its children share a prefix with those of other blocks
+        return
+    families = defaultdict(list)
+    for child in parent.subs:
+        if isinstance(child, _block._Block):
+            _name_instances(child)
+            if not child.skipname:
+                kind, label = child.func.__name__.strip("_"), child.kwargs.get("label")
+                families[f"{label}_{kind}" if label else kind].append(child)
+    for kind, children in families.items():
+        alone = len(children) == 1 and not any(name.startswith(f"{kind}_") for name in parent.symdict)
+        for k, child in enumerate(children):
+            child.name = kind if alone else f"{kind}{k}"
+
+
 def to_verilog(
     top: str, header: Sequence[str], block: Callable[..., Any], in_bits: int, out_bits: int, **parameters: Any
 ) -> str:
@@ -53,6 +75,7 @@ def convert(top: str, header: Sequence[str], instantiate: Callable[[], Any], *, 
         known.calls = 0
     with tempfile.TemporaryDirectory(prefix="neurosil-") as folder, warnings.catch_warnings(), _quick_inspection():
         design = instantiate()
+        _name_instances(design)
         # An undriven signal would become a constant zero without a word. An unread one is harmless.
         warnings.simplefilter("error", ToVerilogWarning)
         warnings.filterwarnings("ignore", "Signal is driven but not read", ToVerilogWarning)

@@ -30,7 +30,7 @@ from neurosil.testbenches.simulators import require_simulator
 from neurosil.testbenches.uart import check_wrapper
 from neurosil.testbenches.vectors import Vectors
 
-FOLDER = "synthesis"
+FOLDER, _RESULTS = "synthesis", ("results.json", "report.html")
 # About how much simulation each check gets, in the units of Vectors.effort. `simulate` runs all the rows.
 _TIMING_EFFORT, _NETLIST_EFFORT, _WRAPPER_ROWS = 500_000, 20_000, 2
 # A netlist simulates more slowly than its source, by about one part for this many cells.
@@ -223,11 +223,20 @@ def synthesise(
     return result, {"results.json": to_json(result), "report.html": page, **steps.files}
 
 
-def _comparison_files(folder: Path, result: Synthesised) -> dict[str, bytes]:
-    """`compare`'s results and report, with the findings in them."""
-    compared = from_json(Comparison, folder / "results.json").model_copy(update={"synthesis": result})
+def _comparison_in(folder: Path, design: DigitalManifest) -> Comparison | None:
+    """What `compare` wrote there, if it is about this design and is still ours to change."""
+    try:
+        check_folder(folder, dict.fromkeys(_RESULTS))
+        compared = from_json(Comparison, folder / "results.json")
+    except InputError:
+        return None
+    same = compared.model == design.model and compared.digital and compared.digital.engine == design.engine
+    return compared if same and (folder / "report.html").exists() else None
+
+
+def _with_findings(folder: Path, compared: Comparison, result: Synthesised) -> dict[str, bytes]:
     report = costs.with_section(read_bytes(folder / "report.html").decode(errors="replace"), result)
-    return {"results.json": to_json(compared), "report.html": report.encode()}
+    return {"results.json": to_json(compared.model_copy(update={"synthesis": result})), "report.html": report.encode()}
 
 
 def synth(folder: File, *, progress: Progress = SILENT, **options: Any) -> Synthesised:
@@ -239,12 +248,11 @@ def synth(folder: File, *, progress: Progress = SILENT, **options: Any) -> Synth
     chosen, place = checked(SynthOptions, options), find_designs(Path(folder)).get("digital")
     if place is None:
         raise InputError(f"{folder} holds no digital design.")
-    home, shared = place.resolve(), ("results.json", "report.html")
-    compared = home.name == "digital" and all((home.parent / name).is_file() for name in (*shared, "model.npz"))
+    design, home = DigitalDesign.read(place), place.resolve()
+    compared = _comparison_in(home.parent, design.manifest) if home.name == "digital" else None
+    check_folder(place / FOLDER, dict.fromkeys(_RESULTS))
+    result, made = synthesise(design, chosen, progress)
     root, prefix = (home.parent, f"digital/{FOLDER}") if compared else (place, FOLDER)
-    check_folder(root, dict.fromkeys([*(f"{prefix}/{name}" for name in shared), *shared * compared]))
-    result, made = synthesise(DigitalDesign.read(place), chosen, progress)
     files = {f"{prefix}/{name}": content for name, content in made.items()}
-    write_folder(root, files | (_comparison_files(root, result) if compared else {}), progress, amend=True)
-    report = root / "report.html" if compared else place / FOLDER / "report.html"
-    return result.model_copy(update={"report": str(report)})
+    write_folder(root, files | (_with_findings(root, compared, result) if compared else {}), progress, amend=True)
+    return result.model_copy(update={"report": str((root if compared else place / FOLDER) / "report.html")})

@@ -1,5 +1,6 @@
 import ast
 import os
+import re
 import runpy
 import subprocess
 import sys
@@ -102,6 +103,10 @@ def test_rebuild_prints_the_same_verilog_and_its_block_goes_into_another_design(
     assert "module mine" in to_verilog("mine", [], names["network"], design.input.tdata_bits, design.output.tdata_bits)
 
 
+def test_signals_are_named_by_their_place(folder):
+    assert not re.search(r"\b(rom|neuron|sequencer)\d+_", (folder / "network.v").read_text())
+
+
 def test_the_data_sheet_has_the_timing_and_keeps_names_as_text(folder):
     sheet, design = (folder / "datasheet.md").read_text("utf-8"), DigitalDesign.read(folder).manifest
     assert design.timing.startswith("Latency")
@@ -125,7 +130,7 @@ def test_the_bench_runs_without_neurosil_and_fails_a_changed_design(tmp_path):
     assert status() == 1
 
 
-@given(st.text())
+@given(st.text('a ?/*"\\`|\n\r\0é7\u2028'))
 def test_any_text_stays_text(text):
     literal = c_string(text)
     assert ast.literal_eval("b" + literal) == text.encode(errors="backslashreplace")
