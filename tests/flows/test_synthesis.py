@@ -41,7 +41,7 @@ def copy(serial, tmp_path):
 @routing
 @pytest.mark.book("11.2-metrics")
 def test_mcps_is_connections_times_clock_over_simulated_cycles_and_joins_the_report(copy):
-    before = {path for path in copy.rglob("*")}
+    before = set(copy.rglob("*"))
     result = neurosil.synth(copy, netlist=True, board="icestick", baud=1_000_000)
     assert result.problems == [] == result.lint.errors
     saved = json.loads((copy / "results.json").read_text())
