@@ -159,6 +159,14 @@ def test_a_matrix_of_long_weights_is_right_when_it_is_solved_in_tiles(monkeypatc
 
 
 @icarus_only
+def test_sums_of_single_bits_come_from_tables_and_are_right_for_every_input():
+    flags = np.indices([2] * 8).reshape(8, -1).T
+    network = fixed(chain(8, affine(normal(3, 8), normal(3)), (ops.Winner, {})), flags, 6, {"input": 1})
+    assert len(unroll(network).datapath.tables) == 3
+    require_same_bits(network, flags)
+
+
+@icarus_only
 @pytest.mark.parametrize("make", [classifier, recurrent])
 def test_the_bench_passes_with_gaps_stalls_and_resets_at_the_stated_pace(make):
     network = make()
@@ -180,7 +188,7 @@ def test_yosys_finds_no_latch_or_loop_verilator_no_error_and_the_netlist_passes_
         (tmp_path / "design.v").write_text(verilog)
         banned = "t:$_DLATCH*" + " t:$_*DFF*" * (top == "core")
         script = f"synth -noabc -top {top}; check -assert; select -assert-none {banned}; write_verilog netlist.v"
-        for command in ["yosys", "-q", "-p", script], ["verilator", "--lint-only", "-Wno-fatal"]:
+        for command in ["yosys", "-q", "-p", script], ["verilator", "--lint-only"]:
             subprocess.run([*command, "design.v"], cwd=tmp_path, check=True, capture_output=True, timeout=120)
     netlist = b"`timescale 1ns/1ps\n" + (tmp_path / "netlist.v").read_bytes()
     assert icarus.simulate([netlist], "network", vectors).problems == []
