@@ -54,8 +54,8 @@ def _routed(design: DigitalDesign, progress: Progress) -> Synthesised:
 
 @experiment("exp-11.2-chips", "The chips of 1996 beside a generated design")
 def chips(bench: Bench) -> None:
-    """Both designs are routed on an iCE40HX8K, which cannot hold the 27,480 weights of 203-120-26. So for recall they
-    stream through a 4x4 array of 6 bits, as SYNAPSE-1's came from outside, with 8 samples to a tile; adding the tiles'
+    """Both designs are routed on an iCE40HX8K, which cannot hold 203-120-26's 27,480 weights of 6 bits. So for recall
+    they stream through a 4x4 array, as SYNAPSE-1's came from outside, with 8 samples to a tile; adding the tiles'
     sums and the activations are left to a host and not timed. Learning is the back-propagation block on iris.
     """
     tiles, connections = _tiles(_ARRAY), sum(a * b for a, b in pairwise(NETTALK))
