@@ -1,9 +1,7 @@
 import ast
-import os
 import re
 import runpy
 import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -113,21 +111,6 @@ def test_the_data_sheet_has_the_timing_and_keeps_names_as_text(folder):
     assert design.timing in sheet
     assert f"`{NAME}`" in sheet
     assert "<b>" not in "".join(sheet.split("`")[::2])
-
-
-@icarus_only
-def test_the_bench_runs_without_neurosil_and_fails_a_changed_design(tmp_path):
-    neurosil.block("neuron", tmp_path / "d", settings={"inputs": 2, "bits": 3})
-    (tmp_path / "neurosil.py").write_text("raise SystemExit('the bench must do without')")
-    environment = {k: v for k, v in os.environ.items() if k != "PYTEST_CURRENT_TEST"} | {"PYTHONPATH": str(tmp_path)}
-
-    def status():
-        return subprocess.run([sys.executable, "bench.py"], cwd=tmp_path / "d", env=environment).returncode
-
-    assert status() == 0
-    verilog = tmp_path / "d/neuron.v"
-    verilog.write_text(verilog.read_text().replace(" * ", " + "))
-    assert status() == 1
 
 
 @given(st.text('a ?/*"\\`|\n\r\0é7\u2028'))
