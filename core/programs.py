@@ -17,6 +17,10 @@ PACKAGES = {
     "iverilog": ("iverilog", "icarus-verilog"),
     "vvp": ("iverilog", "icarus-verilog"),
     "ngspice": ("ngspice", "ngspice"),
+    "yosys": ("yosys", "yosys"),
+    "nextpnr-ice40": ("nextpnr-ice40", "nextpnr-ice40"),
+    "icepack": ("fpga-icestorm", "icestorm"),
+    "verilator": ("verilator", "verilator"),
 }
 _POLL_S = 0.005
 

@@ -13,13 +13,14 @@ if TYPE_CHECKING:
     from neurosil.flows.importing import export
     from neurosil.flows.prediction import predict
     from neurosil.flows.saving import save
+    from neurosil.flows.synthesis import synth
     from neurosil.flows.tour import demo, doctor
     from neurosil.flows.training import train
 
 __all__ = [
     "BudgetError", "HardwareError", "InputError", "Model", "NeurosilError", "Progress", "ToolError",
-    "block", "book", "compare", "demo", "doctor", "export", "predict", "save", "simulate", "spice", "train",
-    "verilog",
+    "block", "book", "compare", "demo", "doctor", "export", "predict", "save", "simulate", "spice", "synth",
+    "train", "verilog",
 ]  # fmt: skip
 
 # Imported on first use: the numerical libraries take seconds, and `neurosil --help` needs none of them.
@@ -33,6 +34,7 @@ _HOMES = {
     "flows.importing": ("export",),
     "flows.prediction": ("predict",),
     "flows.saving": ("save",),
+    "flows.synthesis": ("synth",),
     "flows.tour": ("demo", "doctor"),
     "flows.training": ("train",),
 }

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from neurosil.core.costs import Cells, Family, Lint, Routed
 from neurosil.core.records import Record
 
 
@@ -35,7 +36,7 @@ class HardwareResult(Record):
 
 
 class DigitalResult(HardwareResult):
-    simulator: Literal["icarus"] = "icarus"
+    simulator: Literal["icarus", "verilator"] = "icarus"
     engine: str
     stress_vectors: int
     #: Counted in simulation: the most for one sample alone, and the mean per sample back to back, rounded up.
@@ -76,6 +77,40 @@ class Checked(Record):
         return not any(result.problems for result in self.backends.values())
 
 
+class BenchRun(Record):
+    vectors: int
+    stress_vectors: int = 0
+    problems: list[str]
+
+
+class Synthesised(Record):
+    """The result of `synth`. A figure is None where its step was not asked for, or could not run."""
+
+    engine: str
+    cells: dict[Family, Cells]
+    lint: Lint | None
+    routed: Routed | None
+    target_mhz: float | None
+    timing_met: bool | None
+    weight_bits: str | None
+    #: MCPS is connections * routed.clock_mhz / cycles_per_sample, with the cycles counted in simulation.
+    connections: float | None
+    cycles_per_sample: float | None
+    mcps: float | None
+    mcups: float | None
+    netlist: BenchRun | None
+    board: str | None
+    wrapper: BenchRun | None
+    #: Within the design's folder.
+    bitstream: str | None
+    problems: list[str]
+    report: str | None = None
+
+    @property
+    def passed(self) -> bool:
+        return not self.problems
+
+
 class Trained(Record):
     format: Literal[1] = 1
     network: str
@@ -92,6 +127,8 @@ class Comparison(Checked, Trained):
     verdict: str = ""
     #: What was inferred from the data, or done to it.
     notes: list[str]
+    #: Added by `synth`.
+    synthesis: Synthesised | None = None
 
 
 class Generated(Record):
@@ -140,3 +177,5 @@ class Tool(Record):
     found: bool
     #: Its version, or how to get it.
     detail: str
+    #: What needs it, if it is optional.
+    only_for: str | None = None

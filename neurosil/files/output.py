@@ -27,6 +27,7 @@ from neurosil.files import commit
 from neurosil.files.source import read_bytes
 
 LEDGER = ".neurosil"
+_DESIGN_MARKS = {"design.json", "digital"}
 _SCRATCH = ".neurosil-staging-"
 #: What `commit` is to do, and to which paths.
 Step = tuple[str, Path] | tuple[str, Path, Path]
@@ -100,8 +101,11 @@ def _staging(target: Path) -> Iterator[tuple[Path, int]]:
             os.close(lock)
 
 
-def write_folder(folder: Path, files: Mapping[str, bytes], progress: Progress = SILENT) -> None:
-    """The folder gets all the files or none of them, even if the command is killed."""
+def write_folder(folder: Path, files: Mapping[str, bytes], progress: Progress = SILENT, *, amend: bool = False) -> None:
+    """The folder gets all the files or none of them, even if the command is killed.
+
+    With `amend`, they join the run that wrote a design there: its other files stay, and the next run replaces all.
+    """
     with _writing(folder):
         _check_parents(folder / LEDGER)
     with _writing(folder), _staging(folder) as (scratch, lock):
@@ -112,7 +116,7 @@ def write_folder(folder: Path, files: Mapping[str, bytes], progress: Progress = 
             (staged / name).write_bytes(content)
         _write_ledgers(staged)
         if folder.exists():
-            _commit(list(_merge(staged, folder, progress)), lock)
+            _commit(list(_merge(staged, folder, progress, amend)), lock)
         else:
             staged.rename(folder)
 
@@ -142,7 +146,7 @@ def _write_ledgers(folder: Path) -> None:
             _write_ledgers(path)
 
 
-def _merge(staged: Path, folder: Path, progress: Progress) -> Iterator[Step]:
+def _merge(staged: Path, folder: Path, progress: Progress, amend: bool) -> Iterator[Step]:
     """The steps that move the staged files in. Nothing in `folder` changes yet."""
     if not folder.exists():
         yield "move", staged, folder
@@ -164,9 +168,11 @@ def _merge(staged: Path, folder: Path, progress: Progress) -> Iterator[Step]:
     both = old.files | {name: old.files.get(name, set()) | new.files[name] for name in new.files}
     yield ledger("during", both, [*old.runs, names])
     for name in names - set(new.files):
-        yield from _merge(staged / name, folder / name, progress)
+        yield from _merge(staged / name, folder / name, progress, amend)
     for name in new.files:
         yield "move", staged / name, folder / name
+    if amend:
+        names = names.union(*(run for run in old.runs if run & _DESIGN_MARKS))
     # The rest of a run that this one partly replaces would pass for our results. Other runs' files are none of our
     # business.
     stale = {name for run in old.runs if run & names for name in run} - names

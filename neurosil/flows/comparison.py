@@ -30,7 +30,7 @@ from neurosil.report.evidence import AnalogEvidence, DigitalEvidence, Evidence, 
 from neurosil.report.page import render
 from neurosil.report.wording import verdict
 from neurosil.results import AnalogResult, Comparison, DigitalResult
-from neurosil.testbenches.icarus import require_icarus
+from neurosil.testbenches.simulators import require_simulator
 
 BACKENDS = ("digital", "analog")
 _CURVE_BITS, _CURVE_ROWS, _LAYER_ROWS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16), 4000, 500
@@ -99,7 +99,7 @@ def comparison_files(
         try:
             if name == "digital":
                 require_fit(network.graph, digital_options.shape)
-                require_icarus()
+                require_simulator(digital_options.simulator)
             else:
                 analog = design_analog(network, dataset, dataset.test, analog_options)
                 find_program("ngspice")
@@ -175,7 +175,7 @@ def _digital(
 ) -> tuple[DigitalResult, DigitalEvidence, dict[str, bytes]]:
     quantised, test = choose_formats(model, dataset, options, progress), dataset.test.at_most(MAX_ROWS)
     design = quantised.design(model, test, options)
-    result, run = design.simulate(progress)
+    result, run = design.on(options.simulator).simulate(progress)
     update: dict[str, Any] = {
         "max_loss": options.budget,
         "word_lengths": quantised.widths,

@@ -3,11 +3,12 @@
 import math
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from neurosil.core import ops
+from neurosil.core.costs import connections
 from neurosil.core.errors import HardwareError
 from neurosil.core.evaluate import Answer, answer
 from neurosil.core.graph import Graph
@@ -20,20 +21,23 @@ from neurosil.core.records import Floats, Ints
 from neurosil.digital import reference
 from neurosil.digital.network import FixedNetwork, read_packets
 from neurosil.digital.program import Program
-from neurosil.digital.quantise import HEADROOM, clocked, quantise, require_fit
+from neurosil.digital.quantise import HEADROOM, clocked, quantise
 from neurosil.digital.reloading import WeightMap
 from neurosil.digital.schedule import schedule
 from neurosil.digital.search import search_widths
+from neurosil.digital.unrolled.size import require_unrollable
 from neurosil.files.source import read_bytes
 from neurosil.flows.dataset import Dataset, Part
 from neurosil.flows.folders import MANIFEST, from_json, to_json
 from neurosil.flows.options import DigitalOptions
 from neurosil.flows.scores import departure, relative_error
 from neurosil.flows.stimuli import network_vectors
+from neurosil.flows.unrolled import unrolled_design, with_engine
 from neurosil.hdl.designs import Rtl, network_rtl
 from neurosil.hdl.manifest import DigitalManifest
 from neurosil.results import DigitalResult
 from neurosil.testbenches import icarus
+from neurosil.testbenches.simulators import require_simulator
 from neurosil.testbenches.vectors import Vectors
 
 MAX_ROWS, WEIGHT_MAP = 10_000, "weights.json"
@@ -55,10 +59,11 @@ class DigitalDesign:
     vectors: Vectors
     #: Files that no simulation needs.
     extras: dict[str, bytes] = field(default_factory=dict)
+    simulator: Any = "icarus"
 
     @classmethod
     def of(cls, rtl: Rtl, vectors: Vectors) -> Self:
-        return cls(rtl.manifest, [rtl.verilog.encode("ascii")], vectors)
+        return cls(rtl.manifest, [rtl.verilog.encode("ascii")], vectors, rtl.companions())
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -68,6 +73,10 @@ class DigitalDesign:
             [read_bytes(folder / name) for name in manifest.sources],
             from_json(Vectors, folder / "vectors.json"),
         )
+
+    def on(self, simulator: str) -> Self:
+        require_simulator(simulator)
+        return replace(self, simulator=simulator)
 
     def files(self) -> dict[str, bytes]:
         return {
@@ -79,10 +88,11 @@ class DigitalDesign:
         }
 
     def simulate(self, progress: Progress) -> tuple[DigitalResult, icarus.RtlRun]:
-        run, rows = icarus.simulate(self.sources, self.manifest.top, self.vectors, progress), self.vectors.rows
+        run = icarus.simulate(self.sources, self.manifest.top, self.vectors, progress, simulator=self.simulator)
+        rows = self.vectors.rows
         latencies = [received[-1] + 1 for vector, (_, received) in run.singles.items() if vector < rows]
-        interval = run.paced_cycles / run.paced_rows if run.paced_rows else run.cycles / max(rows, 1)
         result = DigitalResult(
+            simulator=self.simulator,
             engine=self.manifest.engine,
             vectors=rows,
             stress_vectors=len(self.vectors.inputs) - rows,
@@ -90,7 +100,7 @@ class DigitalDesign:
             mismatches=rows if run.outputs is None else sum(vector < rows for vector in run.wrong),
             problems=run.problems,
             latency_cycles=max(latencies, default=None),
-            interval_cycles=math.ceil(interval) if run.outputs else None,
+            interval_cycles=math.ceil(run.interval) if run.outputs else None,
         )
         return result, run
 
@@ -102,7 +112,11 @@ class DigitalDesign:
         if clipped := held_in.overflowing_rows(rows).sum():
             progress.note(f"{clipped} row(s) have an input beyond the design's range, which saturates.")
         run = icarus.simulate(
-            self.sources, self.manifest.top, self.vectors.asking(held_in.encode(rows).tolist()), progress
+            self.sources,
+            self.manifest.top,
+            self.vectors.asking(held_in.encode(rows).tolist()),
+            progress,
+            simulator=self.simulator,
         )
         if run.problems or run.outputs is None:
             raise HardwareError(f"The design gave no answer: {run.problems[0]}.")
@@ -118,10 +132,19 @@ class Quantised:
     network: FixedNetwork
     widths: dict[str, int]
     euler_step: float = EULER_STEP
+    #: The engine that was asked for or chosen.
+    arch: str | None = None
 
     def design(self, model: Model, test: Part, options: DigitalOptions) -> DigitalDesign:
+        design = self._on_an_engine(model, test, options)
+        return replace(design, manifest=design.manifest.model_copy(update={"connections": connections(model.graph)}))
+
+    def _on_an_engine(self, model: Model, test: Part, options: DigitalOptions) -> DigitalDesign:
         """The one place where an engine is chosen."""
         codes = reference.encode_rows(self.network, test.inputs)
+        options = options.model_copy(update={"arch": options.arch or self.arch})
+        if options.arch == "unrolled":
+            return DigitalDesign.of(*unrolled_design(self.network, codes, model.interface, model.fingerprint))
         return self._programmed(
             model, codes, schedule(self.network, options.shape, 1 if options.neurons else options.batch)
         )
@@ -133,7 +156,7 @@ class Quantised:
         if not program.reloadable:
             return design
         weights = WeightMap.of(self.graph, self.network, program, self.euler_step)
-        return replace(design, extras={WEIGHT_MAP: to_json(weights, indent=None)})
+        return replace(design, extras={**design.extras, WEIGHT_MAP: to_json(weights, indent=None)})
 
     def saturated_rows(self, rows: Floats) -> dict[str, int]:
         flags = reference.run(self.network, reference.encode_rows(self.network, rows)).saturated
@@ -194,7 +217,7 @@ def euler_step(graph: Graph, rows: Floats, error_percent: float) -> float:
 
 
 def choose_formats(model: Model, dataset: Dataset, options: DigitalOptions, progress: Progress) -> Quantised:
-    require_fit(model.graph, options.shape, options.batch)
+    options = with_engine(model.graph, options, progress)
     interface, reloadable = model.interface, options.reloadable
     rows, validation_rows = _search_rows(model, dataset)
     # A memory's probes may lie on the divide between two patterns, where no step is short enough. Clocking it is a
@@ -202,6 +225,8 @@ def choose_formats(model: Model, dataset: Dataset, options: DigitalOptions, prog
     is_memory, allowed = isinstance(interface, Memory), _EULER_SHARE * (options.budget or 1.0)
     step = EULER_STEP if is_memory else euler_step(model.graph, rows[:_EULER_ROWS], allowed)
     graph = clocked(model.graph, step)
+    if options.arch == "unrolled":  # shorter steps are more sweeps
+        require_unrollable(graph)
     ranges = measure_ranges(graph, np.vstack([rows, dataset.calibration]), HEADROOM)
     if reloadable:  # other weights give other values from the same inputs
         ranges = {name: ends if name == ops.INPUT else (2 * ends[0], 2 * ends[1]) for name, ends in ranges.items()}
@@ -220,4 +245,4 @@ def choose_formats(model: Model, dataset: Dataset, options: DigitalOptions, prog
 
     assert options.budget is not None
     network, widths = search_widths(graph, ranges, loss, options.budget, progress, reloadable=reloadable)
-    return Quantised(graph, ranges, network, widths, step)
+    return Quantised(graph, ranges, network, widths, step, options.arch)

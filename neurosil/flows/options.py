@@ -10,7 +10,7 @@ from neurosil.analog.devices import Level
 from neurosil.core.errors import InputError
 from neurosil.core.records import Record, first_problem
 from neurosil.digital.formats import MAX_BITS
-from neurosil.digital.program import ArrayShape
+from neurosil.digital.program import MAX_ARRAY_SIDE, MAX_BATCH, ArrayShape
 from neurosil.flows.fields import Interval, Markers, OtherRows
 
 File: TypeAlias = str | PathLike[str]
@@ -80,23 +80,33 @@ class TrainOptions(Record):
 
 
 class DigitalOptions(Record):
-    arch: Literal["serial", "systolic"] | None = None
+    arch: Literal["serial", "systolic", "unrolled"] | None = None
     array: str | None = None
+    neurons: int | None = Field(default=None, ge=1, le=MAX_ARRAY_SIDE)
+    batch: int | None = Field(default=None, ge=1, le=MAX_BATCH)
+    reloadable: bool = False
     bits: int | None = Field(default=None, ge=1, le=MAX_BITS)
     max_loss: float | None = Field(default=None, ge=0)
+    simulator: Literal["icarus", "verilator"] = "icarus"
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.bits is not None and self.max_loss is not None:
             raise ValueError("give --bits or --max-loss, not both")
-        if self.arch == "serial" and self.array:
-            raise ValueError("--array needs --arch systolic")
+        if self.arch == "unrolled" and self.reloadable:
+            raise ValueError("--reloadable needs another --arch, since an unrolled design's weights are its wiring")
+        if self.arch in ("serial", "unrolled") and (self.array or self.batch):
+            raise ValueError("--array and --batch need --arch systolic")
+        if self.neurons and (self.arch not in (None, "serial") or self.array or self.batch):
+            raise ValueError("--neurons needs --arch serial")
         self.shape  # noqa: B018 - parsing checks it
         return self
 
     @property
     def shape(self) -> ArrayShape | None:
-        return ArrayShape.parse(self.array or "8x8") if self.array or self.arch == "systolic" else None
+        if self.array or self.batch or self.arch == "systolic":
+            return ArrayShape.parse(self.array or "8x8")
+        return ArrayShape(1, self.neurons) if self.neurons and self.neurons > 1 else None
 
     @property
     def budget(self) -> float | None:

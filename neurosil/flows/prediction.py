@@ -69,7 +69,7 @@ def _open(
 
     from neurosil.flows.designs import read_designs  # the back ends are slow to import
 
-    design, *others = read_designs(Path(model))
+    design, *others = read_designs(Path(model), options.pop("simulator", "icarus"))
     if others:
         raise InputError(f"{model} holds two designs. Name one: {Path(model, 'digital')} or {Path(model, 'analog')}.")
     if design.manifest.interface is None:

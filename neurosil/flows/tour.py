@@ -13,6 +13,15 @@ from neurosil.files.output import check_folder, write_folder
 from neurosil.flows.options import File
 from neurosil.results import Comparison, Tool
 from neurosil.testbenches.icarus import require_icarus
+from neurosil.testbenches.simulators import require_verilator
+
+_ONLY_FOR = {
+    "yosys": "synth",
+    "nextpnr-ice40": "synth's clock rate",
+    "icepack": "synth --board",
+    "verilator": "synth's lint",
+    "verilator 5.036+": "--simulator verilator",
+}
 
 
 def _iris_csv() -> bytes:
@@ -52,7 +61,7 @@ def _version(program: str, flag: str) -> str:
     with tempfile.TemporaryDirectory(prefix="neurosil-") as scratch:
         finished = run_job(Job([find_program(program), flag], Path(scratch), limit_s=20))
     finished.require_success()
-    match = re.search(r"(?:version |ngspice-)(\S+)", finished.output)
+    match = re.search(r"(?:[Vv]ersion |ngspice-|Yosys |Verilator )([^\s)]+)", finished.output)
     return f"{match[1] if match else 'unknown version'} at {finished.job.argv[0]}"
 
 
@@ -67,11 +76,16 @@ def doctor() -> dict[str, Tool]:
         "vvp": lambda: _version("vvp", "-V"),
         "cocotb": cocotb,
         "ngspice": lambda: _version("ngspice", "-v"),
+        "yosys": lambda: _version("yosys", "-V"),
+        "nextpnr-ice40": lambda: _version("nextpnr-ice40", "--version"),
+        "icepack": lambda: f"at {find_program('icepack')}",
+        "verilator": lambda: _version("verilator", "--version"),
+        "verilator 5.036+": lambda: f"at {require_verilator()}",
     }
     tools = {}
     for name, check in checks.items():
         try:
-            tools[name] = Tool(found=True, detail=check())
+            tools[name] = Tool(found=True, detail=check(), only_for=_ONLY_FOR.get(name))
         except ToolError as error:
-            tools[name] = Tool(found=False, detail=str(error))
+            tools[name] = Tool(found=False, detail=str(error), only_for=_ONLY_FOR.get(name))
     return tools

@@ -1,6 +1,6 @@
 """`train`: from a file to a saved model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -62,8 +62,15 @@ def summarise(model: Model, dataset: Dataset) -> Trained:
 
 
 def fit(
-    path: Source, options: TrainOptions, data: DataOptions, progress: Progress, *, needs_test: bool = False
+    path: Source,
+    options: TrainOptions,
+    data: DataOptions,
+    progress: Progress,
+    *,
+    needs_test: bool = False,
+    admit: Callable[[Classes | Quantities], None] = lambda interface: None,
 ) -> tuple[Model, Dataset]:
+    """`admit` may refuse a table's columns before any time goes into training."""
     if "recall" in NETWORKS[options.network]:
         return _fit_memory(path, options, data, progress)
     table = read_data(path, progress, data.missing)
@@ -85,6 +92,7 @@ def fit(
 
     describe = _describe if supervised else _describe_inputs_alone
     described, parts = describe(table, options, data, progress, needs_test=needs_test)
+    admit(described)
     dataset = encoded(described, progress)
     if supervised:
         patterns = [_patterns(described, part, options) for part in (dataset.train, dataset.validation)]

@@ -82,11 +82,13 @@ EXPERIMENTS = {
     "exp-10.1.2-plant": ["the book's start"],
     "exp-10.2-width": [],
     "exp-10.3-table": [],
+    "exp-11.2-chips": [],
 }
 
 
 def marks(name):
-    return [pytest.mark.book(name), *[ngspice_only] * name.startswith("exp-8.5.2")]
+    routed = [pytest.mark.needs("iverilog", "yosys", "nextpnr-ice40")] * (name == "exp-11.2-chips")
+    return [pytest.mark.book(name), *routed, *[ngspice_only] * name.startswith("exp-8.5.2")]
 
 
 @pytest.mark.parametrize("name", [pytest.param(name, marks=marks(name)) for name in EXPERIMENTS])
