@@ -14,12 +14,13 @@ if TYPE_CHECKING:
     from neurosil.flows.prediction import predict
     from neurosil.flows.reloading import reload
     from neurosil.flows.saving import save
+    from neurosil.flows.synthesis import synth
     from neurosil.flows.tour import demo, doctor
     from neurosil.flows.training import train
 
 __all__ = [
     "BudgetError", "HardwareError", "InputError", "Model", "NeurosilError", "Progress", "ToolError",
-    "block", "book", "compare", "demo", "doctor", "export", "predict", "reload", "save", "simulate", "spice",
+    "block", "book", "compare", "demo", "doctor", "export", "predict", "reload", "save", "simulate", "spice", "synth",
     "train", "verilog",
 ]  # fmt: skip
 
@@ -35,6 +36,7 @@ _HOMES = {
     "flows.prediction": ("predict",),
     "flows.reloading": ("reload",),
     "flows.saving": ("save",),
+    "flows.synthesis": ("synth",),
     "flows.tour": ("demo", "doctor"),
     "flows.training": ("train",),
 }

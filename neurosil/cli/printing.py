@@ -14,10 +14,20 @@ from rich.console import Console
 from rich.table import Table
 
 from neurosil.cli.terminal import printable
-from neurosil.report import wording
+from neurosil.report import costs, wording
 
 if TYPE_CHECKING:  # they bring NumPy and pydantic, which --help does without
-    from neurosil.results import Checked, Comparison, Exported, Generated, Predictions, Reproduction, Tool, Trained
+    from neurosil.results import (
+        Checked,
+        Comparison,
+        Exported,
+        Generated,
+        Predictions,
+        Reproduction,
+        Synthesised,
+        Tool,
+        Trained,
+    )
 
 _MOST_RULE_LINES = 200
 
@@ -84,7 +94,13 @@ def checked(result: Checked) -> None:
             sep="\n",
         )
     if result.analog and result.analog.figures:
-        _table(["figure", "measured"], [[name, f"{value:g}"] for name, value in result.analog.figures.items()])
+        table(["figure", "measured"], [[name, f"{value:g}"] for name, value in result.analog.figures.items()])
+
+
+def synthesised(result: Synthesised) -> None:
+    print(printable(f"\n{result.engine}\n"))
+    table(["", *(costs.FAMILIES[family] for family in result.cells)], costs.cell_rows(result))
+    print("", *map(printable, [*costs.findings(result), *result.problems, f"Report: {result.report}"]), sep="\n")
 
 
 def _as_text(cell: str) -> str:
@@ -119,6 +135,14 @@ def book(result: Reproduction | Mapping[str, str]) -> None:
 
 def tools(found: Mapping[str, Tool]) -> None:
     table(
-        ["tool", "status", ""],
-        [[name, "found" if tool.found else "MISSING", tool.detail] for name, tool in found.items()],
+        ["tool", "status", "needed for", ""],
+        [
+            [
+                name,
+                "found" if tool.found else "absent" if tool.only_for else "MISSING",
+                tool.only_for or "",
+                tool.detail,
+            ]
+            for name, tool in found.items()
+        ],
     )

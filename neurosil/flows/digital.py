@@ -3,11 +3,12 @@
 import math
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from neurosil.core import ops
+from neurosil.core.costs import connections
 from neurosil.core.errors import HardwareError
 from neurosil.core.evaluate import Answer, answer
 from neurosil.core.graph import Graph
@@ -36,6 +37,7 @@ from neurosil.hdl.designs import Rtl, network_rtl
 from neurosil.hdl.manifest import DigitalManifest
 from neurosil.results import DigitalResult
 from neurosil.testbenches import icarus
+from neurosil.testbenches.simulators import require_simulator
 from neurosil.testbenches.vectors import Vectors
 
 MAX_ROWS, WEIGHT_MAP = 10_000, "weights.json"
@@ -57,10 +59,11 @@ class DigitalDesign:
     vectors: Vectors
     #: Files that no simulation needs.
     extras: dict[str, bytes] = field(default_factory=dict)
+    simulator: Any = "icarus"
 
     @classmethod
     def of(cls, rtl: Rtl, vectors: Vectors) -> Self:
-        return cls(rtl.manifest, [rtl.verilog.encode("ascii")], vectors)
+        return cls(rtl.manifest, [rtl.verilog.encode("ascii")], vectors, rtl.companions())
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -70,6 +73,10 @@ class DigitalDesign:
             [read_bytes(folder / name) for name in manifest.sources],
             from_json(Vectors, folder / "vectors.json"),
         )
+
+    def on(self, simulator: str) -> Self:
+        require_simulator(simulator)
+        return replace(self, simulator=simulator)
 
     def files(self) -> dict[str, bytes]:
         return {
@@ -81,10 +88,11 @@ class DigitalDesign:
         }
 
     def simulate(self, progress: Progress) -> tuple[DigitalResult, icarus.RtlRun]:
-        run, rows = icarus.simulate(self.sources, self.manifest.top, self.vectors, progress), self.vectors.rows
+        run = icarus.simulate(self.sources, self.manifest.top, self.vectors, progress, simulator=self.simulator)
+        rows = self.vectors.rows
         latencies = [received[-1] + 1 for vector, (_, received) in run.singles.items() if vector < rows]
-        interval = run.paced_cycles / run.paced_rows if run.paced_rows else run.cycles / max(rows, 1)
         result = DigitalResult(
+            simulator=self.simulator,
             engine=self.manifest.engine,
             vectors=rows,
             stress_vectors=len(self.vectors.inputs) - rows,
@@ -92,7 +100,7 @@ class DigitalDesign:
             mismatches=rows if run.outputs is None else sum(vector < rows for vector in run.wrong),
             problems=run.problems,
             latency_cycles=max(latencies, default=None),
-            interval_cycles=math.ceil(interval) if run.outputs else None,
+            interval_cycles=math.ceil(run.interval) if run.outputs else None,
         )
         return result, run
 
@@ -104,7 +112,11 @@ class DigitalDesign:
         if clipped := held_in.overflowing_rows(rows).sum():
             progress.note(f"{clipped} row(s) have an input beyond the design's range, which saturates.")
         run = icarus.simulate(
-            self.sources, self.manifest.top, self.vectors.asking(held_in.encode(rows).tolist()), progress
+            self.sources,
+            self.manifest.top,
+            self.vectors.asking(held_in.encode(rows).tolist()),
+            progress,
+            simulator=self.simulator,
         )
         if run.problems or run.outputs is None:
             raise HardwareError(f"The design gave no answer: {run.problems[0]}.")
@@ -124,6 +136,10 @@ class Quantised:
     arch: str | None = None
 
     def design(self, model: Model, test: Part, options: DigitalOptions) -> DigitalDesign:
+        design = self._on_an_engine(model, test, options)
+        return replace(design, manifest=design.manifest.model_copy(update={"connections": connections(model.graph)}))
+
+    def _on_an_engine(self, model: Model, test: Part, options: DigitalOptions) -> DigitalDesign:
         """The one place where an engine is chosen."""
         codes = reference.encode_rows(self.network, test.inputs)
         options = options.model_copy(update={"arch": options.arch or self.arch})
@@ -140,7 +156,7 @@ class Quantised:
         if not program.reloadable:
             return design
         weights = WeightMap.of(self.graph, self.network, program, self.euler_step)
-        return replace(design, extras={WEIGHT_MAP: to_json(weights, indent=None)})
+        return replace(design, extras={**design.extras, WEIGHT_MAP: to_json(weights, indent=None)})
 
     def saturated_rows(self, rows: Floats) -> dict[str, int]:
         flags = reference.run(self.network, reference.encode_rows(self.network, rows)).saturated

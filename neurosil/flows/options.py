@@ -90,6 +90,7 @@ class DigitalOptions(Record):
     reloadable: bool = False
     bits: int | None = Field(default=None, ge=1, le=MAX_BITS)
     max_loss: float | None = Field(default=None, ge=0)
+    simulator: Literal["icarus", "verilator"] = "icarus"
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
