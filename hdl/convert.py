@@ -58,5 +58,9 @@ def to_verilog(
     # Icarus starts a thread each time it enters a named block, which halves an array's speed. A block that
     # declares nothing needs no name.
     body = re.sub(r"begin: (\w+)\n(?!    (?:reg|integer) )", r"begin  // \1\n", body)
+    # MyHDL lists the signals of a sensitivity list in the order of a set, which differs from process to process.
+    body = re.sub(
+        r"(?<=always @\()[^()]*,[^()]*(?=\))", lambda found: ", ".join(sorted(set(found[0].split(", ")))), body
+    )
     comments = "\n".join(f"// {line}".rstrip() for line in header)
     return comments + "\n\n" + re.sub(r"\n\s*\n(\s*\n)+", "\n\n", body).strip() + "\n"

@@ -1,5 +1,7 @@
 import json
+import os
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -76,3 +78,11 @@ def test_the_netlist_that_yosys_makes_has_no_latch_and_passes_the_bench(iris, tm
     run = icarus.simulate([netlist], "network", Vectors.model_validate_json((tmp_path / "vectors.json").read_bytes()))
     assert run.problems == []
     assert len(run.outputs) == 30
+
+
+def test_another_process_writes_the_same_bytes(iris, tmp_path):
+    neurosil.verilog(iris / "m.npz", tmp_path / "here", data=iris / "iris.csv", bits=6, array="2x2")
+    line = f"-m neurosil verilog m.npz --data iris.csv --bits 6 --array 2x2 -o {tmp_path / 'there'}"
+    subprocess.run([sys.executable, *line.split()], cwd=iris, check=True, env={**os.environ, "PYTHONHASHSEED": "7"})
+    here, there = ({path.name: path.read_bytes() for path in (tmp_path / name).iterdir()} for name in ("here", "there"))
+    assert here == there
