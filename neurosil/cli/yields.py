@@ -42,8 +42,8 @@ def show(result: Checked) -> None:
         print("", *yields.figure_lines(result.figures), sep="\n")
     if result.corners:
         print(f"\nCorners in ngspice, on {result.corners[0].vectors} vectors:")
-        printing._table(yields.CORNERS_HEADER, yields.corner_rows(result.corners))
+        printing.table(yields.CORNERS_HEADER, yields.corner_rows(result.corners))
     if result.monte_carlo:
         print("", *yields.yield_lines(result.monte_carlo), sep="\n")
         if result.monte_carlo.causes:
-            printing._table(yields.CAUSES_HEADER, yields.cause_rows(result.monte_carlo))
+            printing.table(yields.CAUSES_HEADER, yields.cause_rows(result.monte_carlo))

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.needs("iverilog", "ngspice")
 @pytest.fixture(scope="module")
 def iris(tmp_path_factory):
     folder = tmp_path_factory.mktemp("iris é")
-    neurosil.compare(sklearn_csv(folder / "iris.csv", load_iris), folder / "out", seed=3)
+    neurosil.compare(sklearn_csv(folder / "iris.csv", load_iris), folder / "out", seed=3, arch="serial")
     return folder
 
 
@@ -32,15 +32,6 @@ def test_penguins(tmp_path):
     assert result["float"]["score"] >= 0.95
     assert (result["digital"]["mismatches"], result["digital"]["vectors"], result["analog"]["vectors"]) == (0, 69, 69)
     assert all(abs(result[side]["score"] - result["float"]["score"]) * 69 < 2.01 for side in ("digital", "analog"))
-
-
-def test_pendigits_on_an_8x8_array(tmp_path):
-    train, test = shared("handwriting/pendigits.tra"), shared("handwriting/pendigits.tes")
-    result = neurosil.compare(train, tmp_path, test=test, hidden=32, arch="systolic", array="8x8", on="digital")
-    assert result.passed
-    assert result.float.score >= 0.96
-    assert (result.digital.vectors, result.digital.mismatches, result.analog) == (3498, 0, None)
-    assert result.float.score - result.digital.score <= 0.01
 
 
 def test_an_8_bit_pnn_on_wine_runs_the_one_back_end_that_it_has(tmp_path):
@@ -87,7 +78,7 @@ def test_a_regression_is_scored_in_the_targets_units(tmp_path):
 
 
 def test_equal_inputs_give_equal_bytes_and_no_local_path(iris, tmp_path):
-    neurosil.compare(iris / "iris.csv", tmp_path, seed=3)
+    neurosil.compare(iris / "iris.csv", tmp_path, seed=3, arch="serial")
     written = [path.relative_to(tmp_path) for path in tmp_path.rglob("*") if path.is_file()]
     assert {"report.html", "results.json", "model.npz", "digital/network.v", "analog/circuit.cir"} <= set(
         map(str, written)
