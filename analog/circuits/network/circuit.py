@@ -21,7 +21,7 @@ from neurosil.core.records import Floats, Record
 AnyStage: TypeAlias = Annotated[Summers | Cells | Tile | Delays | Clocked | Relaxing, Field(discriminator="kind")]
 REFERENCE, REFERENCE_V = "reference", 1.0
 # The equations of a held voltage are good to a few microvolts, and the others to far less.
-_NUDGE_V, _HELD_NUDGE_V = 1e-6, 5e-6
+_NUDGE_V, _HELD_NUDGE_V = 1e-7, 5e-6
 # A state that is this near its next value has come to rest.
 _AT_REST_V = 0.02
 
