@@ -60,7 +60,10 @@ def ideal_error(network, circuit_name, data, seconds):
         found = readings[:, -1] if circuit_name == "ota" else np.tanh(circuit.amplifier_gain_per_v * readings[:, -1])
     else:
         exact, found = answer(model.graph, rows.inputs).values, circuit.layer_values(readings)[model.graph.readout]
-    return 100 * np.abs(found - exact).max() / np.abs(exact).max(), len(rows)
+    errors = 100 * np.abs(found - exact).max(axis=1) / np.abs(exact).max()
+    clipped = np.array([design.clipped_rows(row[np.newaxis]) for row in rows.inputs], bool)
+    beyond = f"; {errors[clipped].max():.2f} on {clipped.sum()} with an input beyond the rails" if clipped.any() else ""
+    return f"{errors[~clipped].max():.4f} ({(~clipped).sum()}){beyond}"
 
 
 def main(out, seconds=60.0, *networks):
@@ -68,13 +71,13 @@ def main(out, seconds=60.0, *networks):
     for k, (network, circuit, name, data) in enumerate(jobs()):
         if networks and network not in networks:
             continue
-        error, rows = ideal_error(network, circuit, data, float(seconds))
+        error = ideal_error(network, circuit, data, float(seconds))
         options = {"network": network, "circuit": circuit, "spice_seconds": float(seconds)}
         result = neurosil.compare(data, out / str(k), on="analog", **options)
         assert result.passed, result.analog.problems
         analog = result.analog
         print(
-            f"{network} | {circuit} | {name} | {error:.4f} ({rows}) | {result.metric} {analog.float_score:.4f}, "
+            f"{network} | {circuit} | {name} | {error} | {result.metric} {analog.float_score:.4f}, "
             f"{analog.score:.4f}, {analog.loss:.2f} ({analog.vectors}, {analog.marginal_vectors} marginal) | "
             f"{analog.seconds_per_vector:.2g}",
             flush=True,

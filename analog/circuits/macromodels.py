@@ -85,7 +85,7 @@ class Shelf:
 
     def __init__(self, devices: Devices, flaws: Flaws) -> None:
         self.devices, self.flaws = devices, flaws
-        self._made: dict[tuple[str | float, ...], Netlist] = {}
+        self._made: dict[tuple[object, ...], Netlist] = {}
 
     def opamp(self, offset_v: float) -> Netlist:
         """Pins: inverting input, output. The other input is grounded."""

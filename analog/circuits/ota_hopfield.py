@@ -137,5 +137,5 @@ class OtaHopfield(HopfieldCircuit):
         return _TAU_S / _STEPS_PER_TAU
 
     def effort_s(self) -> float:
-        neurons = self.synapse_s.shape[-1]
+        neurons = len(self.probes())
         return self.slot_s / self.longest_step_s() * (1.6e-5 * neurons + 5e-9 * neurons**3)

@@ -73,7 +73,7 @@ class StagedCircuit(Circuit):
         edge_s = GAP * self.tick_s / 2
         for i, levels in enumerate(volts.T):
             staircase(net, f"{INPUT}_{i}", levels, self.slot_s, self.tick_s)
-        slot_starts_s = self.slot_s * np.arange(len(volts))[:, np.newaxis]
+        slot_starts_s: Floats = self.slot_s * np.arange(len(volts), dtype=float)[:, np.newaxis]
         for stage in self.stages:
             if not isinstance(stage, Static):
                 for node, windows in stage.windows(slot_starts_s, self.slot_s, self.tick_s).items():
