@@ -12,6 +12,10 @@ from neurosil.core.evaluate import Answer
 from neurosil.core.records import Floats, Record
 
 
+#: Signals reach the rails at this many times the largest value seen. Measured inputs have longer tails than sums do.
+HEADROOM, INPUT_HEADROOM = 1.5, 2.0
+
+
 class Circuit(Record):
     """A deck applies input vectors one after another, each for `slot_s`."""
 

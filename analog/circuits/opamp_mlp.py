@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 
 from neurosil.analog import cells
-from neurosil.analog.circuits.base import Circuit, staircase
+from neurosil.analog.circuits.base import HEADROOM, INPUT_HEADROOM, Circuit, staircase
 from neurosil.analog.circuits.macromodels import Flaws, Shelf
 from neurosil.analog.devices import (
     SETTLING,
@@ -27,8 +27,7 @@ from neurosil.core.graph import Graph
 from neurosil.core.ranges import measure_ranges
 from neurosil.core.records import Floats, Record
 
-#: Signals reach the rails at this many times the largest value seen.
-HEADROOM = 1.5
+__all__ = ["HEADROOM", "Layer", "OpAmpMlp", "Shaper"]
 _UNIT_OHM = 1e4
 _REFERENCE_V = 1.0
 _ACTIVATION_V = 2.0
@@ -97,6 +96,7 @@ class OpAmpMlp(Circuit):
     def design(cls, graph: Graph, rows: Floats, devices: Devices) -> Self:
         """Scale each layer so that its values on `rows` stay well inside the rails."""
         ranges = measure_ranges(graph, rows, HEADROOM)
+        ranges[ops.INPUT] = 0.0, INPUT_HEADROOM * float(np.abs(rows).max())
 
         def fitting_scale(name: str) -> float:
             return float(as_printed(devices.swing_v / (max(map(abs, ranges[name])) or 1.0)))

@@ -93,7 +93,7 @@ def test_tiles_of_any_size_give_the_whole_product(weights, tile):
 @ngspice_only
 def test_wires_cost_more_on_larger_tiles_and_converters_half_a_step():
     assert 0 < 2 * error(wire_ohm=50, tile=4) < error(wire_ohm=50, tile=16)
-    assert error(converter_bits=12) < 0.002 < error(level="macromodel") < 0.02 < error(converter_bits=3)
+    assert error(converter_bits=12) < 0.002 < error(converter_bits=8) < 0.02 < error(converter_bits=3)
 
 
 @ngspice_only

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from neurosil.analog.circuits.base import HEADROOM, INPUT_HEADROOM
 from neurosil.analog.circuits.crossbar import CrossbarSettings
 from neurosil.analog.circuits.macromodels import Flaws
 from neurosil.analog.circuits.network.builder import ONE, ZERO, Builder, Wire, nodes, scales
@@ -21,8 +22,6 @@ from neurosil.core.functions import FUNCTIONS
 from neurosil.core.graph import Graph
 from neurosil.core.records import Floats
 
-#: Signals reach the rails at this many times the largest value seen.
-HEADROOM = 1.5
 MAX_SIGNALS, MAX_WEIGHTS = 5_000, 200_000
 _MOST_DEAD_BAND_V, _MOST_COMPARATOR_GAIN = 0.01, 1e6
 
@@ -105,7 +104,11 @@ class _Lowering:
         self.survey, self.builder, self.crossbar = survey, builder, crossbar
         self.swing_v, self.comparator_gain = builder.devices.swing_v, min(builder.devices.gain, _MOST_COMPARATOR_GAIN)
         self.peaks = dict(survey.peaks)
+        if not survey.inputs_are_bits:
+            self.peaks[ops.INPUT] *= INPUT_HEADROOM / HEADROOM
         for node in graph.walk():
+            if isinstance(node, ops.Distance) and node.metric == "squared":
+                self.peaks[node.name] *= HEADROOM  # the distance has the headroom, so its square has it twice
             if isinstance(node, ops.Map) and (limits := FUNCTIONS[node.function].limits):
                 self.peaks[node.name] = max(map(abs, limits))
         # A state and what drives it share one scale, so that nothing need stand between them.

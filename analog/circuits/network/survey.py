@@ -19,6 +19,7 @@ class Survey:
     def __init__(self, graph: Graph, rows: Floats) -> None:
         #: The largest magnitude of each node.
         self.peaks: dict[str, float] = defaultdict(float)
+        self.inputs_are_bits = bool(np.isin(rows, (-1, 0, 1)).all())
         #: The most passes through each loop's body.
         self.passes: Counter[str] = Counter()
         self._decided = {node.inputs[0] for node in graph.walk() if _compares_with_zero(node)}

@@ -11,7 +11,7 @@ from neurosil.analog.circuits.network.stages import Tile
 from neurosil.analog.devices import as_printed
 from neurosil.core.records import Floats
 
-_TILE, _WIRE_OHM, _CONVERTER_BITS = 32, 1.0, 8
+_TILE, _WIRE_OHM, _CONVERTER_BITS = 32, 1.0, 10
 _LEAST_S, _MOST_S = 1e-6, 2e-5
 
 
