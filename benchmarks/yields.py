@@ -6,6 +6,7 @@ python benchmarks/yields.py [hopfield] [robust] [--spice-chips N] [--data NAME|F
 import argparse
 import os
 import resource
+import sys
 import tempfile
 import time
 from dataclasses import replace
@@ -27,7 +28,7 @@ from neurosil.analog.variation.trials import Study
 from neurosil.flows.analog import AnalogDesign
 from neurosil.flows.yields import Questions, study_of
 
-NEURONS, PATTERNS, FLIPS, TRIALS = 64, 8, 16, 1000
+NEURONS, PATTERNS, TRIALS = 64, 8, 1000
 
 
 def processor_s():
@@ -46,7 +47,7 @@ def marginal_study():
     patterns = rng.choice([-1.0, 1.0], (PATTERNS, NEURONS))
     circuit = synthesise(Hopfield().fit(patterns).to_graph(), patterns, "rc")
     while True:
-        probe = patterns[:1] * np.where(rng.permutation(NEURONS) < FLIPS, -1, 1)
+        probe = patterns[:1] * np.where(rng.permutation(NEURONS) < rng.integers(18, 28), -1, 1)
         lot = Lot(circuit, circuit.input_volts(probe), Imperfections(mismatch=5, offset=10))
         study = Study(lot, 60, lambda answer: float((answer.values != patterns[0]).any()), 0)
         if 0.25 < study.losses().mean() < 0.75:
@@ -99,6 +100,7 @@ def hopfield(spice_chips):
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         same += verdict(decks.measure(chip, deck, volts).readings[0, -1]) == losses[k]
         seconds += sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+        print(f"{same} of {k + 1}, {seconds:.0f} s", end="\r", file=sys.stderr)
     seconds *= TRIALS / spice_chips
     print(
         f"ngspice alone, scaled from {spice_chips} chips: {seconds:.0f} s, {seconds / ours:.0f} times ours, "

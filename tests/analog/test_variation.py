@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+from neurosil.analog import decks
 from neurosil.analog.circuits.crossbar import CrossbarSettings
 from neurosil.analog.circuits.hopfield import Dynamics
 from neurosil.analog.circuits.ota_hopfield import OtaHopfield
@@ -81,6 +82,15 @@ def test_ngspice_bears_out_the_twin_on_a_chip_with_every_imperfection(name):
     outcome = compare_chip(Study(lot, 1, lambda _: 0.0, 0), 3, designed_answer(lot), len(ROWS))
     assert outcome.errors_v.max() < 1e-3
     assert np.abs(last_readings(lot, [3]) - lot.design.equations(lot.volts)[:, -1]).max() > 0.02
+
+
+@ngspice_only
+def test_an_integrator_that_is_driven_to_a_rail_comes_back_as_the_twin_says():
+    designed = CIRCUITS["sc"]()
+    circuit, volts = designed.model_copy(update={"load_f": 4 * designed.load_f}), np.array([[2.0, -2.0, 1.5]])
+    expected = circuit.equations(volts)
+    assert np.abs(expected[0, 0]).max() == 2.3 > np.abs(expected[0, -1]).min()
+    np.testing.assert_allclose(decks.measure(circuit, decks.write_deck(circuit, volts), volts).readings, expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("name", CIRCUITS)
