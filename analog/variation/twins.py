@@ -95,7 +95,8 @@ TWINS: dict[type[Circuit], Twin] = {
     OpAmpMlp: Twin(_mlp_parts),
     RcHopfield: Twin(_rc_parts, relax_rc, tolerance_v=5e-3),
     ScHopfield: Twin(_sc_parts),
-    OtaHopfield: Twin(_ota_parts, relax_ota, tolerance_v=5e-3),
+    # Its nodes carry the amplifiers' outputs, which move four times as far as the states.
+    OtaHopfield: Twin(_ota_parts, relax_ota, tolerance_v=2e-2),
     NetworkCircuit: Twin(_staged_parts),
     CrossbarCircuit: Twin(_staged_parts),
 }

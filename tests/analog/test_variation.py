@@ -80,7 +80,7 @@ def gain_study(trials, limit, **imperfections):
 def test_ngspice_bears_out_the_twin_on_a_chip_with_every_imperfection(name):
     lot = replace(lot_of(CIRCUITS[name]()), imperfections=EVERYTHING)
     outcome = compare_chip(Study(lot, 1, lambda _: 0.0, 0), 3, designed_answer(lot), len(ROWS))
-    assert outcome.errors_v.max() < 1e-3
+    assert outcome.errors_v.max() < (5e-3 if name == "ota" else 1e-3)
     assert np.abs(last_readings(lot, [3]) - lot.design.equations(lot.volts)[:, -1]).max() > 0.02
 
 
@@ -90,14 +90,16 @@ def test_an_integrator_that_is_driven_to_a_rail_comes_back_as_the_twin_says():
     circuit, volts = designed.model_copy(update={"load_f": 4 * designed.load_f}), np.array([[2.0, -2.0, 1.5]])
     expected = circuit.equations(volts)
     assert np.abs(expected[0, 0]).max() == 2.3 > np.abs(expected[0, -1]).min()
-    np.testing.assert_allclose(decks.measure(circuit, decks.write_deck(circuit, volts), volts).readings, expected, atol=1e-3)
+    np.testing.assert_allclose(
+        decks.measure(circuit, decks.write_deck(circuit, volts), volts).readings, expected, atol=1e-3
+    )
 
 
 @pytest.mark.parametrize("name", CIRCUITS)
 def test_a_chip_is_the_same_in_any_batch_and_on_its_own(name):
     lot = replace(lot_of(CIRCUITS[name]()), imperfections=EVERYTHING)
     alone = lot.chip(2).equations(lot.inputs([2])[0])[:, -1]
-    np.testing.assert_allclose(last_readings(lot, range(4))[2], alone, atol=1e-3 if name in ("rc", "ota") else 1e-6)
+    np.testing.assert_allclose(last_readings(lot, range(4))[2], alone, atol={"rc": 1e-3, "ota": 5e-3}.get(name, 1e-6))
 
 
 @pytest.mark.parametrize("name", CIRCUITS)
@@ -226,7 +228,8 @@ def test_an_inverting_amplifier_has_the_settling_time_and_power_of_its_closed_fo
     circuit = amplifier()
     figures = measure_figures(circuit, np.array([[0.05]]), 1)
     # A noise gain of 2 halves the bandwidth. The source and the op-amp each carry 0.05 V over 10 kilohm.
-    assert figures.settling_s == pytest.approx(math.log(100) * 2 / (2 * math.pi * 1e7), rel=0.06)
+    half_edge_s = circuit.slot_s / 100
+    assert figures.settling_s == pytest.approx(half_edge_s + math.log(100) * 2 / (2 * math.pi * 1e7), rel=0.03)
     assert figures.power_w == pytest.approx(2.5 * 2 * 5e-6, rel=0.06)
     assert (figures.phase_margin_deg, figures.unity_gain_hz) == pytest.approx((90, 1e7), rel=0.002)
 
