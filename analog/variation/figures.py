@@ -22,7 +22,7 @@ from neurosil.core.records import Floats, Record
 
 _BAND, _POINTS_PER_SLOT = 0.01, 4000
 # A deck's own options stride over the edges, which are what is measured here. That takes about this much longer.
-_CLOSELY, _SLOWER = b".options reltol=1e-4 trtol=7 chgtol=1e-15\n.save all\n.end\n", 6
+_CLOSELY, _SLOWER = b".options reltol=1e-4 trtol=0.2 chgtol=1e-15\n.save all\n.end\n", 12
 _LOAD_F = 1e-12
 _SWEEP = """Vtest test 0 dc 0 ac 1
 .options num_threads=1

@@ -6,7 +6,7 @@ Here each lag is solved exactly, so only the loop sets the step. Single precisio
 
 import math
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -71,8 +71,8 @@ def relax_ota(design: OtaHopfield, chips: OtaHopfield, volts: Floats) -> Floats:
     fastest_per_s = (np.linalg.norm(design.synapse_s, 2) + design.resistor_a.max()) / design.node_f.min()
     count, step_s = _steps(design, float(_OTA_FINER * fastest_per_s))
     fast = chips.model_copy(update={name: x.astype(np.float32) for name, x in chips if isinstance(x, np.ndarray)})
-    knee, at_rest = math.atanh(KNEE_V), np.zeros(1, np.float32)
-    least_ratio = step_s * fast.resistor_a / fast.node_f
+    at_rest: Any = np.zeros(1, np.float32)
+    knee, least_ratio = math.atanh(KNEE_V), step_s * fast.resistor_a / fast.node_f
 
     def node_volts(u: Floats) -> Floats:
         within = u.clip(-knee, knee)
