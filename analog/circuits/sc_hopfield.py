@@ -111,13 +111,18 @@ class ScHopfield(HopfieldCircuit):
     def equations(self, volts: Floats) -> Floats:
         sampling_f, offset_v = self.load_f + row_sums(self.synapse_f), self.integrator_offset_v
         synapse_f = self.synapse_f.swapaxes(-1, -2)
-        states, u = [], np.zeros(volts.shape) - offset_v / (1 + 1 / self.devices.gain)
+        u = held = np.zeros(volts.shape) - offset_v / (1 + 1 / self.devices.gain)
+        # At a rail the virtual ground gives way, and the sampling capacitors keep this share of the excess.
+        spilt_f = sampling_f + self.devices.parasitic_f
+        states, spilt = [], spilt_f / (spilt_f + self.integrating_f + self.damping_f)
         for clock in range(self._clock_count):
             v = np.tanh(self.amplifier_gain_per_v * (u + self.offset_v))
             charge = v @ synapse_f[..., :-1, :] + synapse_f[..., -1:, :]
             if clock == 0:
                 charge += self.load_f * volts
-            u = next_output(self.devices, u, charge, self.integrating_f, sampling_f, self.damping_f, offset_v)
+            held = next_output(self.devices, held, charge, self.integrating_f, sampling_f, self.damping_f, offset_v)
+            u = self.devices.clip(held)
+            held = held - spilt * (held - u)
             states.append(u)
         return np.stack(states, axis=-2)
 
