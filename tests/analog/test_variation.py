@@ -69,6 +69,11 @@ def amplifier():
     return synthesise(chain(1, affine([[-1.0]])), np.ones((1, 1)))
 
 
+def gain_of(amplifier):
+    layer = amplifier.layers[0]
+    return abs(layer.feedback_ohm[0] / layer.input_ohm[0, 0])
+
+
 def gain_study(trials, limit, **imperfections):
     """A chip passes if the logarithm of its gain is within the limit."""
     lot = lot_of(amplifier(), [[0.5]], **imperfections)
@@ -127,8 +132,9 @@ def test_offset_and_noise_have_the_spread_of_their_closed_forms():
         lot = lot_of(amplifier(), [[0.0]], **imperfections)
         return lot.as_read(range(2000), last_readings(lot, range(2000))).std()
 
-    assert spread_v(offset=3) == pytest.approx(2 * 3e-3, rel=0.05)  # by the noise gain
-    assert spread_v(noise=3) == pytest.approx(math.sqrt(2) * 3e-3, rel=0.05)  # at the input, and at the output
+    gain = gain_of(amplifier())
+    assert spread_v(offset=3) == pytest.approx((1 + gain) * 3e-3, rel=0.05)  # by the noise gain
+    assert spread_v(noise=3) == pytest.approx(math.hypot(gain, 1) * 3e-3, rel=0.05)  # at the input, and at the output
 
 
 def test_weights_drift_down_and_stick_at_their_rates():
@@ -227,9 +233,9 @@ def test_capacitors_become_whole_units():
 def test_an_inverting_amplifier_has_the_settling_time_and_power_of_its_closed_form():
     circuit = amplifier()
     figures = measure_figures(circuit, np.array([[0.05]]), 1)
-    # A noise gain of 2 halves the bandwidth. The source and the op-amp each carry 0.05 V over 10 kilohm.
-    half_edge_s = circuit.slot_s / 100
-    assert figures.settling_s == pytest.approx(half_edge_s + math.log(100) * 2 / (2 * math.pi * 1e7), rel=0.03)
+    # The noise gain divides the bandwidth. The source and the op-amp each carry 0.05 V over 10 kilohm.
+    half_edge_s, lag_s = circuit.slot_s / 100, (1 + gain_of(circuit)) / (2 * math.pi * 1e7)
+    assert figures.settling_s == pytest.approx(half_edge_s + math.log(100) * lag_s, rel=0.03)
     assert figures.power_w == pytest.approx(2.5 * 2 * 5e-6, rel=0.06)
     assert (figures.phase_margin_deg, figures.unity_gain_hz) == pytest.approx((90, 1e7), rel=0.002)
 
