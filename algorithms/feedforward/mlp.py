@@ -14,6 +14,7 @@ from neurosil.algorithms.feedforward import pruning
 from neurosil.algorithms.feedforward.activations import Activation
 from neurosil.algorithms.feedforward.costs import COSTS, Cost, CrossEntropy, Squared
 from neurosil.algorithms.feedforward.initialisers import INITIALISERS
+from neurosil.algorithms.feedforward.mismatch import robust
 from neurosil.algorithms.feedforward.network import Network
 from neurosil.algorithms.feedforward.penalties import PENALTIES, Penalty, WeightDecay
 from neurosil.algorithms.feedforward.training import NetworkCost, method_of, train
@@ -70,6 +71,7 @@ class _MLP(NetworkEstimator):
             decides how closely to fit (patience, goal, penalty or noise), or a `network` is given: then it is 0.
         penalty, strength: one more, by its name in `PENALTIES`.
         noise: the standard deviation of noise on the scaled inputs.
+        mismatch: in percent. Go on to train for an analog circuit whose parts have this standard deviation.
     The training:
         trainer: a name in `METHODS`, or a `Method`. "auto" is "lm" for a small job with the squared cost, and
             otherwise "lbfgs".
@@ -108,6 +110,7 @@ class _MLP(NetworkEstimator):
     jogs: int = 0
     prune: str | None = None
     prune_share: float = 0.5
+    mismatch: float = 0.0
 
     def scales_data(self) -> bool:
         return bool(self.standardise) and self.network is None
@@ -128,7 +131,7 @@ class _MLP(NetworkEstimator):
     def _check_settings(self) -> None:
         for name in ("max_iter", "starts", *(["patience"] if self.patience is not None else [])):
             check_count(name, getattr(self, name))
-        for name in ("strength", "noise", "gradient_tolerance", "jogs"):
+        for name in ("strength", "noise", "mismatch", "gradient_tolerance", "jogs"):
             check_positive(name, getattr(self, name), or_zero=True)
         check_positive("rate", self.rate)
         check_positive("goal", self.goal or 0, or_zero=True)
@@ -208,6 +211,8 @@ class _MLP(NetworkEstimator):
         self.network_ = blank.with_parameters(result.weights)
         if self.prune:
             self.network_ = pruning.drop_disconnected(self._pruned(starts[0], x, d, stop, validation))
+        if self.mismatch:
+            self.network_ = robust(self.network_, x, d, self._cost(), self.mismatch, self.weight_decay_, self.seed_)
 
     def _until_slow(self, stop: Stop, progress: float) -> Stop:
         """The default trainers lower the cost in every cycle, so a few slow ones mean the end.

@@ -13,7 +13,7 @@ import typer
 from typer import Argument, Option
 
 import neurosil
-from neurosil.cli import printing
+from neurosil.cli import printing, yields
 from neurosil.cli.terminal import working
 from neurosil.core.errors import InputError, ToolError
 
@@ -91,7 +91,7 @@ def _call(function: Callable[..., R], given: dict[str, Any]) -> R:
     """Pass on the options that were given. Each has the name of the function's own argument."""
     options = {name: value for name, value in given.items() if value is not None and name != "as_json"}
     with working(given["as_json"]) as progress:
-        for name in options.keys() & {"network", "task", "arch", "circuit", "level"}:
+        for name in options.keys() & {"network", "task", "arch", "circuit", "level", "series"}:
             options[name] = options[name].lower()
         if "settings" in options:
             options["settings"] = _settings(options["settings"])
@@ -126,6 +126,8 @@ def compare(
     max_loss: MaxLoss = None,
     circuit: Circuit = None,
     level: Level = None,
+    series: yields.Series = None,
+    unit_capacitor: yields.UnitCapacitor = None,
     spice_seconds: SpiceSeconds = None,
     as_json: Json = False,
 ) -> None:
@@ -190,6 +192,8 @@ def spice(
     input_range: InputRange = None,
     circuit: Circuit = None,
     level: Level = None,
+    series: yields.Series = None,
+    unit_capacitor: yields.UnitCapacitor = None,
     spice_seconds: SpiceSeconds = None,
     test: Test = None,
     missing: Missing = None,
@@ -203,10 +207,26 @@ def spice(
 
 
 @app.command()
-def simulate(folder: Annotated[Path, Argument(metavar="DIR", help="A design folder.")], as_json: Json = False) -> None:
+def simulate(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A design folder.")],
+    trials: yields.Trials = None,
+    mismatch: yields.Mismatch = None,
+    offset: yields.Offset = None,
+    noise: yields.Noise = None,
+    drift: yields.Drift = None,
+    stuck: yields.Stuck = None,
+    max_loss: yields.MaxLoss = None,
+    target_yield: yields.TargetYield = None,
+    seed: yields.Seed = None,
+    corners: yields.Corners = None,
+    pdk: yields.Pdk = None,
+    measure: yields.Measure = None,
+    spice_seconds: yields.SpiceSeconds = None,
+    as_json: Json = False,
+) -> None:
     """Run the files now in a design folder against their reference."""
     result = _call(neurosil.simulate, locals())
-    _finish(result, as_json, printing.checked, passed=result.passed)
+    _finish(result, as_json, yields.show, passed=result.passed)
 
 
 @app.command()

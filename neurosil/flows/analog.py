@@ -1,6 +1,6 @@
 """From a model to an analog design, and from a design to what ngspice says of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -10,6 +10,7 @@ from neurosil.analog import decks
 from neurosil.analog.circuits.crossbar import CrossbarSettings
 from neurosil.analog.manifest import AnalogManifest, AnyCircuit, Reference
 from neurosil.analog.synthesis import synthesise
+from neurosil.analog.variation.series import standard_parts
 from neurosil.core.evaluate import Answer
 from neurosil.core.model import Model
 from neurosil.core.progress import Progress
@@ -26,9 +27,10 @@ class AnalogDesign:
     manifest: AnalogManifest
     deck: bytes
     reference: Reference
+    parts_list: bytes | None = None
 
     @classmethod
-    def of(cls, circuit: AnyCircuit, volts: Floats, model: Model | None = None) -> Self:
+    def of(cls, circuit: AnyCircuit, volts: Floats, model: Model | None = None, truth: Floats | None = None) -> Self:
         manifest = AnalogManifest(
             circuit=circuit.circuit,
             level=circuit.devices.level,
@@ -45,7 +47,9 @@ class AnalogDesign:
             # ascii() escapes line ends, so that a column's name cannot leave its comment.
             names = [f"input_{i}: {name[:200]!a}" for i, name in enumerate(model.interface.input_names)]
             notes = [f"Model {manifest.model}.", *notes, *names]
-        return cls(manifest, decks.write_deck(circuit, volts, notes), Reference(circuit=circuit, volts=volts))
+        return cls(
+            manifest, decks.write_deck(circuit, volts, notes), Reference(circuit=circuit, volts=volts, truth=truth)
+        )
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -61,6 +65,7 @@ class AnalogDesign:
             MANIFEST: to_json(self.manifest),
             self.manifest.deck: self.deck,
             self.manifest.reference: pack(self.reference),
+            **({"parts.csv": self.parts_list} if self.parts_list else {}),
         }
 
     def simulate(self, progress: Progress) -> tuple[AnalogResult, decks.SpiceRun]:
@@ -97,4 +102,8 @@ def design_analog(model: Model, dataset: Dataset, test: Part, options: AnalogOpt
     simulated = (
         test.take(np.arange(min(count, len(test), decks.MOST_STEPS))) if circuit.in_time else test.at_most(count)
     )
-    return AnalogDesign.of(circuit, circuit.input_volts(simulated.inputs), model), simulated
+    listed = None
+    if options.series:
+        circuit, listed = standard_parts(circuit, options.series, options.unit_capacitor * 1e-15)
+    design = AnalogDesign.of(circuit, circuit.input_volts(simulated.inputs), model, simulated.truth)
+    return replace(design, parts_list=listed), simulated

@@ -22,6 +22,7 @@ from neurosil.flows.importing import model_and_rows
 from neurosil.flows.options import AnalogOptions, DataOptions, DigitalOptions, File, checked, share_out
 from neurosil.flows.scores import METRICS, score
 from neurosil.flows.stimuli import array_vectors, neuron_vectors
+from neurosil.flows.yields import Questions, examine
 from neurosil.hdl.designs import array_rtl, neuron_rtl
 from neurosil.results import Checked, Generated
 
@@ -74,8 +75,8 @@ def verilog(model: Any, out: File, *, data: Any = None, progress: Progress = SIL
 def spice(model: Any, out: File, *, data: Any = None, progress: Progress = SILENT, **options: Any) -> Generated:
     """Write a model's SPICE deck to the folder `out`. `simulate` checks it.
 
-    Options: circuit, level, spice_seconds, test, seed, missing, input_range, noise, probes; and for an imported model
-    target, ignore, task. Such a model, or a memory, needs no `data`.
+    Options: circuit, level, series, unit_capacitor, spice_seconds, test, seed, missing, input_range, noise, probes;
+    and for an imported model target, ignore, task. Such a model, or a memory, needs no `data`.
     """
     for_design, *for_data = share_out(options, AnalogOptions, DataOptions, ColumnOptions)
     chosen = checked(AnalogOptions, for_design)
@@ -116,8 +117,13 @@ def read_designs(folder: Path) -> list[DigitalDesign | AnalogDesign]:
     ]
 
 
-def simulate(folder: File, *, progress: Progress = SILENT) -> Checked:
-    """Run the files that are now in a design folder, or in both of `compare`'s, against their reference."""
-    return Checked.model_validate(
-        {design.manifest.kind: design.simulate(progress)[0] for design in read_designs(Path(folder))}
-    )
+def simulate(folder: File, *, progress: Progress = SILENT, **options: Any) -> Checked:
+    """Run the files that are now in a design folder, or in both of `compare`'s, against their reference.
+
+    Options, for an analog design: trials, mismatch, offset, noise, drift, stuck, target_yield, max_loss, seed, corners,
+    pdk, measure, spice_seconds. With any, the result is an `Examined`.
+    """
+    asked, designs = checked(Questions, options), read_designs(Path(folder))
+    answers = examine([design for design in designs if isinstance(design, AnalogDesign)], asked, progress)
+    checks: dict[str, Any] = {design.manifest.kind: design.simulate(progress)[0] for design in designs}
+    return Checked.model_validate(checks) if answers is None else answers.model_copy(update=checks)
