@@ -13,7 +13,7 @@ import typer
 from typer import Argument, Option
 
 import neurosil
-from neurosil.cli import blocks, printing
+from neurosil.cli import blocks, printing, yields
 from neurosil.cli.terminal import working
 from neurosil.core.errors import InputError, ToolError
 
@@ -99,7 +99,7 @@ def _call(function: Callable[..., R], given: dict[str, Any]) -> R:
     """Pass on the options that were given. Each has the name of the function's own argument."""
     options = {name: value for name, value in given.items() if value is not None and name != "as_json"}
     with working(given["as_json"]) as progress:
-        for name in options.keys() & {"network", "task", "arch", "circuit", "level", "corner", "simulator"}:
+        for name in options.keys() & {"network", "task", "arch", "circuit", "level", "corner", "series", "simulator"}:
             options[name] = options[name].lower()
         if "settings" in options:
             options["settings"] = _settings(options["settings"])
@@ -139,6 +139,8 @@ def compare(
     level: Level = None,
     pdk: Pdk = None,
     corner: Corner = None,
+    series: yields.Series = None,
+    unit_capacitor: yields.UnitCapacitor = None,
     spice_seconds: SpiceSeconds = None,
     simulator: Simulator = None,
     as_json: Json = False,
@@ -209,6 +211,8 @@ def spice(
     level: Level = None,
     pdk: Pdk = None,
     corner: Corner = None,
+    series: yields.Series = None,
+    unit_capacitor: yields.UnitCapacitor = None,
     spice_seconds: SpiceSeconds = None,
     test: Test = None,
     missing: Missing = None,
@@ -226,11 +230,24 @@ def simulate(
     folder: Annotated[Path, Argument(metavar="DIR", help="A design folder.")],
     simulator: Simulator = None,
     waves: Annotated[bool, Option("--waves", help="Write the first rows' waveforms to waves.vcd.")] = False,
+    trials: yields.Trials = None,
+    mismatch: yields.Mismatch = None,
+    offset: yields.Offset = None,
+    noise: yields.Noise = None,
+    drift: yields.Drift = None,
+    stuck: yields.Stuck = None,
+    max_loss: yields.MaxLoss = None,
+    target_yield: yields.TargetYield = None,
+    seed: yields.Seed = None,
+    corners: yields.Corners = None,
+    pdk: yields.Pdk = None,
+    measure: yields.Measure = None,
+    spice_seconds: yields.SpiceSeconds = None,
     as_json: Json = False,
 ) -> None:
     """Run the files now in a design folder against their reference."""
     result = _call(neurosil.simulate, locals())
-    _finish(result, as_json, printing.checked, passed=result.passed)
+    _finish(result, as_json, yields.show, passed=result.passed)
 
 
 @app.command()

@@ -124,6 +124,15 @@ class AnalogOptions(CrossbarSettings):
     corner: Corner = "tt"
     #: Roughly the processor time that ngspice may take, which sets how many rows it gets.
     spice_seconds: float = Field(default=60.0, gt=0)
+    series: Literal["e24", "e96", "unit"] | None = None
+    #: In femtofarads.
+    unit_capacitor: float = Field(default=10.0, ge=1)
+
+    @model_validator(mode="after")
+    def _units_only(self) -> Self:
+        if "unit_capacitor" in self.model_fields_set and self.series != "unit":
+            raise ValueError("--unit-capacitor needs --series unit")
+        return self
 
     @model_validator(mode="after")
     def _transistors_only(self) -> Self:

@@ -21,7 +21,7 @@ from neurosil.core.records import Floats, Record
 AnyStage: TypeAlias = Annotated[Summers | Cells | Tile | Delays | Clocked | Relaxing, Field(discriminator="kind")]
 REFERENCE, REFERENCE_V = "reference", 1.0
 # The equations of a held voltage are good to a few microvolts, and the others to far less.
-_NUDGE_V, _HELD_NUDGE_V = 1e-6, 5e-6
+_NUDGE_V, _HELD_NUDGE_V = 1e-7, 5e-6
 # A state that is this near its next value has come to rest.
 _AT_REST_V = 0.02
 
@@ -73,7 +73,7 @@ class StagedCircuit(Circuit):
         edge_s = GAP * self.tick_s / 2
         for i, levels in enumerate(volts.T):
             staircase(net, f"{INPUT}_{i}", levels, self.slot_s, self.tick_s)
-        slot_starts_s = self.slot_s * np.arange(len(volts))[:, np.newaxis]
+        slot_starts_s: Floats = self.slot_s * np.arange(len(volts), dtype=float)[:, np.newaxis]
         for stage in self.stages:
             if not isinstance(stage, Static):
                 for node, windows in stage.windows(slot_starts_s, self.slot_s, self.tick_s).items():
