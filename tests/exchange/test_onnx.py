@@ -263,7 +263,7 @@ def test_onnxs_own_quantise_pair_is_read_as_one_format():
 
 
 @settings(max_examples=25)
-@given(graphs(continuous=True))
+@given(graphs(continuous=True).filter(lambda drawn: all(node.op != "delay" for node in drawn[0].nodes)))
 def test_any_feedforward_graph_exports(drawn):
     graph, rows = drawn
     columns, targets = (
