@@ -138,4 +138,4 @@ class OtaHopfield(HopfieldCircuit):
 
     def effort_s(self) -> float:
         neurons = len(self.probes())
-        return self.slot_s / self.longest_step_s() * (1.6e-5 * neurons + 5e-9 * neurons**3)
+        return self.slot_s / self.longest_step_s() * (3e-5 * neurons + 9e-9 * neurons**3)
