@@ -11,7 +11,6 @@ from neurosil.analog.netlist import Netlist
 from neurosil.core.evaluate import Answer
 from neurosil.core.records import Floats, Record
 
-
 #: Signals reach the rails at this many times the largest value seen. Measured inputs have longer tails than sums do.
 HEADROOM, INPUT_HEADROOM = 1.5, 2.0
 
