@@ -61,8 +61,11 @@ Bits = Annotated[int | None, Option(metavar="N", help="Give inputs, weights and 
 MaxLoss = Annotated[
     float | None, Option(metavar="POINTS", help="Choose the shortest words within this loss. Default: 1.")
 ]
-Circuit = Annotated[str | None, Option(metavar="NAME", help="rc (default) or sc for a memory; opamp for an MLP.")]
+Circuit = Annotated[str | None, Option(metavar="NAME", help="opamp, crossbar; Hopfield: rc (default), sc, ota.")]
 Level = Annotated[str | None, Option(metavar="NAME", help="macromodel (default) or ideal.")]
+Tile = Annotated[int | None, Option(metavar="N", help="Rows and columns of one crossbar. Default: 32.")]
+WireOhm = Annotated[float | None, Option(metavar="OHM", help="A crossbar's wire, from cell to cell. Default: 1.")]
+ConverterBits = Annotated[int | None, Option(metavar="N", help="Of a crossbar's converters. Default: 10.")]
 SpiceSeconds = Annotated[
     float | None, Option(metavar="S", help="Rough processor time for ngspice; sets its rows. Default: 60.")
 ]
@@ -127,6 +130,9 @@ def compare(
     circuit: Circuit = None,
     level: Level = None,
     spice_seconds: SpiceSeconds = None,
+    tile: Tile = None,
+    wire_ohm: WireOhm = None,
+    converter_bits: ConverterBits = None,
     as_json: Json = False,
 ) -> None:
     """Train or load a network, generate its hardware, simulate it and report."""
@@ -191,6 +197,9 @@ def spice(
     circuit: Circuit = None,
     level: Level = None,
     spice_seconds: SpiceSeconds = None,
+    tile: Tile = None,
+    wire_ohm: WireOhm = None,
+    converter_bits: ConverterBits = None,
     test: Test = None,
     missing: Missing = None,
     seed: Seed = None,

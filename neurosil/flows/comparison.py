@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from neurosil.analog.circuits.opamp_mlp import OpAmpMlp
 from neurosil.core.errors import InputError, UnsupportedError
 from neurosil.core.evaluate import answer, evaluate
 from neurosil.core.model import Model
@@ -214,6 +213,6 @@ def _analog(model: Model, design: AnalogDesign, test: Part, progress: Progress) 
     circuit, readings = design.circuit, run.measured.readings
     outcome = Outcome(test.inputs, test.truth, circuit.answer(readings))
     update = against_float(model.interface, outcome.answer, answer(model.graph, test.inputs), test.truth)
-    layers = circuit.layer_values(readings) if isinstance(circuit, OpAmpMlp) else {}
+    layers = circuit.layer_values(readings)
     evidence = AnalogEvidence(design.manifest, circuit, outcome, _layer_errors(model, test.inputs, layers), run)
     return result.model_copy(update={**update, "clipped_rows": design.clipped_rows(test.inputs)}), evidence

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
+from neurosil.analog.circuits.crossbar import CrossbarSettings
 from neurosil.analog.devices import Level
 from neurosil.core.errors import InputError
 from neurosil.core.records import Record, first_problem
@@ -103,8 +104,8 @@ class DigitalOptions(Record):
         return None if self.bits else 1.0 if self.max_loss is None else self.max_loss
 
 
-class AnalogOptions(Record):
-    circuit: Literal["rc", "sc", "opamp"] | None = None
+class AnalogOptions(CrossbarSettings):
+    circuit: Literal["rc", "sc", "ota", "opamp", "crossbar"] | None = None
     level: Level = "macromodel"
     #: Roughly the processor time that ngspice may take, which sets how many rows it gets.
     spice_seconds: float = Field(default=60.0, gt=0)

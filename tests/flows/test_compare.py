@@ -43,14 +43,11 @@ def test_pendigits_on_an_8x8_array(tmp_path):
     assert result.float.score - result.digital.score <= 0.01
 
 
-def test_an_8_bit_pnn_on_wine_runs_the_one_back_end_that_it_has(tmp_path):
+def test_an_8_bit_pnn_on_wine(tmp_path):
     data = sklearn_csv(tmp_path / "wine.csv", load_wine)
-    result = neurosil.compare(data, tmp_path / "out", network="pnn", bits=8)
+    result = neurosil.compare(data, tmp_path / "out", network="pnn", bits=8, on="digital")
     assert result.passed
-    assert result.analog is None
     assert abs(result.float.score - result.digital.score) * result.rows.test < 1.01
-    with pytest.raises(InputError, match="no op-amp circuit"):
-        neurosil.compare(data, tmp_path / "other", network="pnn", on="analog")
 
 
 def test_the_rtl_recalls_the_digits_as_its_reference_does(tmp_path):
