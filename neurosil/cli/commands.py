@@ -66,10 +66,13 @@ Bits = Annotated[int | None, Option(metavar="N", help="Give inputs, weights and 
 MaxLoss = Annotated[
     float | None, Option(metavar="POINTS", help="Choose the shortest words within this loss. Default: 1.")
 ]
-Circuit = Annotated[str | None, Option(metavar="NAME", help="rc (default) or sc for a memory; opamp for an MLP.")]
+Circuit = Annotated[str | None, Option(metavar="NAME", help="opamp, crossbar; Hopfield: rc (default), sc, ota.")]
 Level = Annotated[str | None, Option(metavar="NAME", help="macromodel (default), ideal or transistor.")]
 Pdk = Annotated[Path | None, Option(metavar="PATH", help="SkyWater sky130, for the transistor level.")]
 Corner = Annotated[str | None, Option(metavar="NAME", help="Process corner: tt (default), ss, ff, sf or fs.")]
+Tile = Annotated[int | None, Option(metavar="N", help="Rows and columns of one crossbar. Default: 32.")]
+WireOhm = Annotated[float | None, Option(metavar="OHM", help="A crossbar's wire, from cell to cell. Default: 1.")]
+ConverterBits = Annotated[int | None, Option(metavar="N", help="Of a crossbar's converters. Default: 10.")]
 SpiceSeconds = Annotated[
     float | None, Option(metavar="S", help="Rough processor time for ngspice; sets its rows. Default: 60.")
 ]
@@ -142,6 +145,9 @@ def compare(
     series: yields.Series = None,
     unit_capacitor: yields.UnitCapacitor = None,
     spice_seconds: SpiceSeconds = None,
+    tile: Tile = None,
+    wire_ohm: WireOhm = None,
+    converter_bits: ConverterBits = None,
     simulator: Simulator = None,
     as_json: Json = False,
 ) -> None:
@@ -214,6 +220,9 @@ def spice(
     series: yields.Series = None,
     unit_capacitor: yields.UnitCapacitor = None,
     spice_seconds: SpiceSeconds = None,
+    tile: Tile = None,
+    wire_ohm: WireOhm = None,
+    converter_bits: ConverterBits = None,
     test: Test = None,
     missing: Missing = None,
     seed: Seed = None,

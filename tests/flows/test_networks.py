@@ -119,7 +119,7 @@ def test_a_saved_map_and_pca_are_scored_as_they_score_themselves(tmp_path):
 @pytest.mark.parametrize(("network", "hidden"), [("som", (2, 3)), ("gas", 6)])
 def test_a_codebook_names_the_nearest_unit_and_is_scored_by_its_distance(tmp_path, network, hidden):
     data, out = sklearn_csv(tmp_path / "iris.csv", load_iris), tmp_path / "out"
-    result = neurosil.compare(data, out, network=network, hidden=hidden, target="target")
+    result = neurosil.compare(data, out, network=network, hidden=hidden, target="target", on="digital")
     assert (result.metric, result.passed) == ("distortion", True)
     assert result.digital.loss == pytest.approx(100 * (result.digital.score / result.float.score - 1))
     assert result.digital.loss < 1
