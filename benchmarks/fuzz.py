@@ -22,6 +22,7 @@ import onnx
 import pandas as pd
 from onnx import helper, numpy_helper
 from PIL import Image
+from scipy.io import wavfile
 from skl2onnx import to_onnx
 from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
@@ -34,8 +35,19 @@ from neurosil.exchange.onnx_nodes import READERS
 from neurosil.files import columns, netteach, tsplib
 from neurosil.files.formats import read_data
 from neurosil.files.patterns import read_patterns
+from neurosil.flows.rules import read_rules
 
 SLOW_S = 5.0
+RULES = """input error from -5 to 5
+  low = falling(-4, 0)
+  small = triangle(-4, 0, 4)
+  high = gaussian(3, 1.5)
+output power from 0 to 100 default 1
+  some = trapezoid(0, 10, 20, 40)
+conjunction = minimum
+if error is very low or (error is not small and error is high) then power is some with 0.5
+if error is small then power is 70
+"""
 TOKENS = [*b'0123456789-+.,;:\t \n"#=[]{}$%e()'.decode(), "NA", "inf", "1e999", "9" * 30, "\n\n", "é", "²", "=>", "EOF"]
 X = np.random.default_rng(0).normal(size=(30, 4)).astype(np.float32)
 Y = (X[:, 0] > 0).astype(int) + (X[:, 1] > 0)
@@ -171,6 +183,13 @@ def readers(folder: Path) -> dict[str, tuple[str, list[bytes], Callable[..., byt
             [saved(lambda f, k=k: picture.save(f, k)) for k in ("PNG", "BMP", "PPM", "GIF", "TIFF")],
             in_archive,
             read_patterns,
+        ),
+        "rules": text(lambda path: read_rules(path).to_graph(), RULES),
+        "wav": (
+            ".wav",
+            [saved(lambda f, k=k: wavfile.write(f, 8000, (9 * X).astype(k))) for k in ("i2", "f4")],
+            in_archive,
+            use_table,
         ),
         "workbook": (".xlsx", [saved(FRAME.to_excel)], in_archive, use_table),
         "numpy": (

@@ -31,6 +31,11 @@ class Answer:
     #: Whether a final Settle came to rest.
     settled: NDArray[np.bool_] | None = None
 
+    @classmethod
+    def of(cls, values: Floats, pick: str | None) -> "Answer":
+        """With the winner among the values, if `pick` is "min" or "max"."""
+        return cls(values, None if pick is None else values.argmax(axis=1) if pick == "max" else values.argmin(axis=1))
+
     def take(self, rows: slice | Ints) -> "Answer":
         return Answer(
             self.values[rows],

@@ -1,13 +1,14 @@
 """What the two Hopfield circuits share: the equation that they solve, read from a graph."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neurosil.analog.circuits.base import Circuit
+from neurosil.analog.circuits.base import Circuit, staircase
 from neurosil.analog.devices import for_all
+from neurosil.analog.netlist import Netlist
 from neurosil.core import ops
 from neurosil.core.errors import UnsupportedError
 from neurosil.core.evaluate import Answer
@@ -56,3 +57,23 @@ class HopfieldCircuit(Circuit):
         nudged = volts + _NUDGE_V * np.random.default_rng(0).normal(size=volts.shape[1])
         drift = np.abs(self.equations(nudged) - expected).max(axis=2)
         return np.asarray(np.maximum.accumulate(drift, axis=1) < self.tolerance_v)
+
+
+class FreeRunning(HopfieldCircuit):
+    """A network in continuous time, which switches load with each probe and then release."""
+
+    #: For this long, switches tie the nodes to the probe.
+    load_s: float
+
+    tau_s: ClassVar[float]
+    reads_per_tau: ClassVar[int]
+
+    def drive(self, net: Netlist, volts: Floats) -> None:
+        edge_s = self.tau_s * 1e-5  # the moment of release sets the phase of all that follows
+        net.pulse("load", delay_s=0, edge_s=edge_s, high_s=self.load_s - 1.6 * edge_s, period_s=self.slot_s)
+        for i, levels in enumerate(volts.T):
+            staircase(net, f"input_{i}", levels, self.slot_s, edge_s)
+
+    def read_times(self) -> Floats:
+        free_s = self.slot_s - self.load_s - 0.1 * self.tau_s
+        return self.load_s + np.linspace(0, free_s, 2 + int(self.reads_per_tau * free_s / self.tau_s))[1:]

@@ -212,10 +212,7 @@ class OpAmpMlp(Circuit):
         return values
 
     def answer(self, readings: Floats) -> Answer:
-        values = self.layer_values(readings)[self.layers[-1].output]
-        if self.pick is None:
-            return Answer(values)
-        return Answer(values, values.argmax(axis=1) if self.pick == "max" else values.argmin(axis=1))
+        return Answer.of(self.layer_values(readings)[self.layers[-1].output], self.pick)
 
     def longest_step_s(self) -> float:
         return self.slot_s / 20

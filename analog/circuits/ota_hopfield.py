@@ -6,8 +6,7 @@ import numpy as np
 from scipy.integrate import solve_ivp
 
 from neurosil.analog import cells
-from neurosil.analog.circuits.base import staircase
-from neurosil.analog.circuits.hopfield import Dynamics, HopfieldCircuit
+from neurosil.analog.circuits.hopfield import Dynamics, FreeRunning
 from neurosil.analog.circuits.macromodels import Flaws, Shelf
 from neurosil.analog.devices import SETTLING, Devices, as_printed, round_time
 from neurosil.analog.netlist import GROUND, Netlist, number
@@ -15,20 +14,13 @@ from neurosil.core.records import Floats
 
 _UNIT_S, _NODE_F = 1e-4, 1e-10
 _TAU_S = _NODE_F / _UNIT_S
-#: Beyond this the nonlinear resistor keeps its slope, as a diode with series resistance does.
-KNEE_V = 0.999
 _PROBE_V = 0.9
 # Near zero the outputs move more slowly than those of the RC network, so they get longer.
 _LONGER = 2
-_READS_PER_TAU, _STEPS_PER_TAU = 4, 60
+_STEPS_PER_TAU = 60
 
 
-def _inverse_tanh(volts: Floats) -> Floats:
-    within = np.clip(volts, -KNEE_V, KNEE_V)
-    return np.asarray(np.arctanh(within) + (volts - within) / (1 - KNEE_V**2))
-
-
-class OtaHopfield(HopfieldCircuit):
+class OtaHopfield(FreeRunning):
     """C dy_i/dt = -g(y_i) + sum_j G_ij y_j + I_i, where the resistor's current g is the inverse of the activation.
 
     The nodes carry the outputs, not the states. They rest where those of the RC network do, but reach it by another
@@ -45,9 +37,9 @@ class OtaHopfield(HopfieldCircuit):
     bias_a: Floats
     #: Of the input stage that all the transconductors on one node share.
     offset_v: Floats
-    #: For this long, switches tie the nodes to the probe.
-    load_s: float
 
+    tau_s: ClassVar[float] = _TAU_S
+    reads_per_tau: ClassVar[int] = 4
     title: ClassVar[str] = "Hopfield transconductance network"
     options: ClassVar[str] = "method=trap reltol=1e-5"
 
@@ -72,6 +64,11 @@ class OtaHopfield(HopfieldCircuit):
             load_s=load_s,
         )
 
+    @property
+    def knee_v(self) -> float:
+        """Beyond this the nonlinear resistor keeps its slope, as a diode with series resistance does."""
+        return 0.9999 if self.devices.level == "ideal" else 0.999
+
     def input_volts(self, rows: Floats) -> Floats:
         return np.round(_PROBE_V * np.tanh(self.amplifier_gain_per_v * rows), 6)
 
@@ -82,8 +79,8 @@ class OtaHopfield(HopfieldCircuit):
         net, shelf, swing_v = Netlist(), Shelf(self.devices, self.flaws), self.devices.swing_v
         for i, node in enumerate(self.probes()):
             net.capacitor(node, node, GROUND, self.node_f[i])
-            within = f"max(-{KNEE_V},min({KNEE_V},v({node})))"
-            curve = f"atanh({within})+(v({node})-{within})/{number(1 - KNEE_V**2)}"
+            within = f"max(-{self.knee_v},min({self.knee_v},v({node})))"
+            curve = f"atanh({within})+(v({node})-{within})/{number(1 - self.knee_v**2)}"
             net.current_law(f"{node}_resistor", node, f"-{number(self.resistor_a[i])}*({curve})")
             terms = [f"({number(siemens)})*v(s{j})" for j, siemens in enumerate(self.synapse_s[i]) if siemens]
             if terms:
@@ -95,21 +92,13 @@ class OtaHopfield(HopfieldCircuit):
             net.place(f"load{i}", cells.switch(self.devices), f"input_{i}", node, "load")
         return net
 
-    def drive(self, net: Netlist, volts: Floats) -> None:
-        edge_s = _TAU_S * 1e-5  # the moment of release sets the phase of all that follows
-        net.pulse("load", delay_s=0, edge_s=edge_s, high_s=self.load_s - 1.6 * edge_s, period_s=self.slot_s)
-        for i, levels in enumerate(volts.T):
-            staircase(net, f"input_{i}", levels, self.slot_s, edge_s)
-
     def probes(self) -> list[str]:
         return [f"y{i}" for i in range(self.synapse_s.shape[-1])]
 
-    def read_times(self) -> Floats:
-        free_s = self.slot_s - self.load_s - 0.1 * _TAU_S
-        return self.load_s + np.linspace(0, free_s, 2 + int(_READS_PER_TAU * free_s / _TAU_S))[1:]
-
     def current(self, y: Floats, sensed: Floats) -> Floats:
-        return np.asarray(sensed @ self.synapse_s.swapaxes(-1, -2) + self.bias_a - self.resistor_a * _inverse_tanh(y))
+        within = np.clip(y, -self.knee_v, self.knee_v)
+        inverse_tanh = np.arctanh(within) + (y - within) / (1 - self.knee_v**2)
+        return np.asarray(sensed @ self.synapse_s.swapaxes(-1, -2) + self.bias_a - self.resistor_a * inverse_tanh)
 
     def sensing(self, y: Floats) -> Floats:
         return self.devices.clip(y + self.offset_v)

@@ -7,8 +7,7 @@ import numpy as np
 from scipy.integrate import solve_ivp
 
 from neurosil.analog import cells
-from neurosil.analog.circuits.base import staircase
-from neurosil.analog.circuits.hopfield import Dynamics, HopfieldCircuit
+from neurosil.analog.circuits.hopfield import Dynamics, FreeRunning
 from neurosil.analog.devices import SETTLING, Devices, as_printed, conductances, nth, resistors, round_time, row_sums
 from neurosil.analog.netlist import GROUND, Netlist
 from neurosil.core.records import Floats
@@ -17,7 +16,7 @@ _NODE_OHM, _NODE_F = 1e4, 1e-10
 _TAU_S = _NODE_OHM * _NODE_F
 # Of each node's conductance, the synapses take at most this share. The leak resistor has the rest.
 _SYNAPSE_SHARE = 0.9
-_READS_PER_TAU, _STEPS_PER_TAU = 8, 40
+_STEPS_PER_TAU = 40
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ class RcLaw:
         return float((1 + self.gain_per_v * np.linalg.norm(self.weights, 2)) / self.node_lag_s.min())
 
 
-class RcHopfield(HopfieldCircuit):
+class RcHopfield(FreeRunning):
     """C du_i/dt = -u_i (1/r_i + sum_j |G_ij|) + sum_j G_ij V_j + I_i, with V_j = tanh(gain u_j).
 
     Every resistor loads its node, whatever its sign, so a node's weights sum to less than 1. The design scales
@@ -64,9 +63,9 @@ class RcHopfield(HopfieldCircuit):
     leak_ohm: Floats
     node_f: Floats
     bias_a: Floats
-    #: For this long, switches tie the nodes to the probe.
-    load_s: float
 
+    tau_s: ClassVar[float] = _TAU_S
+    reads_per_tau: ClassVar[int] = 8
     title: ClassVar[str] = "Hopfield RC network"
     options: ClassVar[str] = "method=trap reltol=1e-4"
 
@@ -103,18 +102,8 @@ class RcHopfield(HopfieldCircuit):
             net.place(f"load{i}", switch, f"input_{i}", node, "load")
         return net
 
-    def drive(self, net: Netlist, volts: Floats) -> None:
-        edge_s = _TAU_S * 1e-5  # the moment of release sets the phase of all that follows
-        net.pulse("load", delay_s=0, edge_s=edge_s, high_s=self.load_s - 1.6 * edge_s, period_s=self.slot_s)
-        for i, levels in enumerate(volts.T):
-            staircase(net, f"input_{i}", levels, self.slot_s, edge_s)
-
     def probes(self) -> list[str]:
         return [f"u{i}" for i in range(len(self.leak_ohm))]
-
-    def read_times(self) -> Floats:
-        free_s = self.slot_s - self.load_s - 0.1 * _TAU_S
-        return self.load_s + np.linspace(0, free_s, 2 + int(_READS_PER_TAU * free_s / _TAU_S))[1:]
 
     def law(self, dtype: type = float) -> RcLaw:
         synapses = conductances(self.synapse_ohm)

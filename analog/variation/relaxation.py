@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from neurosil.analog.circuits.ota_hopfield import KNEE_V, OtaHopfield
+from neurosil.analog.circuits.ota_hopfield import OtaHopfield
 from neurosil.analog.circuits.rc_hopfield import RcHopfield
 from neurosil.core.records import Floats
 
@@ -72,11 +72,11 @@ def relax_ota(design: OtaHopfield, chips: OtaHopfield, volts: Floats) -> Floats:
     count, step_s = _steps(design, float(_OTA_FINER * fastest_per_s))
     fast = chips.model_copy(update={name: x.astype(np.float32) for name, x in chips if isinstance(x, np.ndarray)})
     at_rest: Any = np.zeros(1, np.float32)
-    knee, least_ratio = math.atanh(KNEE_V), step_s * fast.resistor_a / fast.node_f
+    knee, least_ratio = math.atanh(fast.knee_v), step_s * fast.resistor_a / fast.node_f
 
     def node_volts(u: Floats) -> Floats:
         within = u.clip(-knee, knee)
-        return np.asarray(np.tanh(within) + (u - within) * (1 - KNEE_V**2))
+        return np.asarray(np.tanh(within) + (u - within) * (1 - fast.knee_v**2))
 
     def ratio(u: Floats) -> Floats:
         return np.asarray(least_ratio * np.square(np.cosh(u.clip(-knee, knee))))

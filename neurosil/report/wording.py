@@ -107,7 +107,7 @@ def side_by_side(result: Comparison) -> list[list[str]]:
     rows.append([unit(metric), str(count), *(f"{b.vectors} in {_SIMULATORS[b.simulator]}" for b in backends)])
     rows.append(["mismatches", _NONE, *(str(b.mismatches) for b in backends)])
     times = [
-        f"{b.interval_cycles or _NONE} clocks" if b.simulator != "ngspice" else quantity(b.seconds_per_vector, "s")
+        f"{b.interval_cycles or _NONE} clock(s)" if b.simulator != "ngspice" else quantity(b.seconds_per_vector, "s")
         for b in backends
     ]
     return [*rows, ["time per sample", _NONE, *times]]

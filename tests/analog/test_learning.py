@@ -75,6 +75,7 @@ def test_pairs_read_the_same_however_they_are_typed(n, m, count, symbols, betwee
 
 
 @ngspice_only
+@pytest.mark.book("11.1.2-ota-bam")
 @pytest.mark.book("11.1.2-bam-learning")
 def test_the_bam_charges_its_weights_to_hebbs_and_recalls_from_either_side():
     block = design_block("bam", {"rounds": 24, "memory_rounds": 4})
