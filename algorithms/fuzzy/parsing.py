@@ -58,7 +58,7 @@ class _Cursor:
         if self.next.kind != "number":
             raise self.missing("a number")
         self.at += 1
-        return float(self.tokens[self.at - 1].text)
+        return float(self.tokens[self.at - 1].text.removesuffix("."))  # it may end a sentence
 
     def name(self, wanted: str) -> str:
         """A quoted name, or a run of words."""

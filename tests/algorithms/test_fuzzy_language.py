@@ -152,3 +152,8 @@ def test_a_slip_of_the_hand_gives_a_system_or_a_message(place, length, typed):
     with contextlib.suppress(InputError):
         system = FuzzySystem(CLEAN[:place] + typed + CLEAN[place + length :])
         assert FuzzySystem(str(system)) == system
+
+
+@pytest.mark.parametrize(("number", "value"), [("1.5.", 1.5), ("2.", 2), ("1e2.", 100)])
+def test_a_number_may_end_a_sentence(number, value):
+    assert FuzzySystem(f"input x\n low = gaussian(0, 1)\noutput y\nif x is low then y is {number}")(0) == value

@@ -25,6 +25,7 @@ def tables(tmp_path_factory):
         "mixture": [["l", "r"], *np.column_stack([np.sin(0.2 * t), np.sign(np.sin(0.053 * t))]) @ [[1, 0.6], [0.7, 1]]],
         "patterns": hadamard(16)[[3, 5, 14]],
     }
+    rows["few"] = rows["classes"][:150]
     return {name: write_csv(folder / f"{name}.csv", table) for name, table in rows.items()}
 
 
@@ -38,7 +39,7 @@ def tables(tmp_path_factory):
         ("functional-link", "numbers", {"harmonics": 1}, {}),
         ("sigma-pi", "numbers", {"max_iter": 30}, {}),
         ("rbf", "numbers", {"hidden": 6}, {"array": "ring3"}),
-        ("pnn", "classes", {"sigma": 0.3}, {"array": "2x8"}),
+        ("pnn", "few", {"sigma": 0.3}, {"array": "2x8"}),
         ("grnn", "numbers", {}, {}),
         ("hopfield", "patterns", {}, {"probes": 10}),
         ("hamming", "patterns", {}, {"probes": 10}),

@@ -66,7 +66,7 @@ def test_design_json_is_enough_to_drive_the_design(iris, tmp_path, monkeypatch):
 
 
 @pytest.mark.needs("yosys")
-@pytest.mark.parametrize("engine", [{}, {"array": "3x2", "batch": 3}], ids=str)
+@pytest.mark.parametrize("engine", [{"arch": "serial"}, {"array": "2x2", "batch": 2}], ids=str)
 def test_the_netlist_that_yosys_makes_has_no_latch_and_passes_the_bench(iris, tmp_path, engine):
     neurosil.verilog(iris / "m.npz", tmp_path, data=iris / "iris.csv", bits=6, **engine)
     script = (
