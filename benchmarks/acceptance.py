@@ -23,9 +23,9 @@ def main(data: Path, out: Path) -> None:
     np.savetxt(wine, np.column_stack(load_wine(return_X_y=True)), delimiter=",", fmt="%g")
     pen = data / "handwriting/pendigits"
     jobs = {
-        "penguins": (data / "csv/penguins.csv", {"target": "species"}),
+        "penguins": (data / "csv/penguins.csv", {"target": "species", "arch": "serial"}),
         "pendigits": (f"{pen}.tra", {"test": f"{pen}.tes", "hidden": 32, "array": "8x8", "on": "digital"}),
-        "wine, 8-bit PNN": (wine, {"network": "pnn", "bits": 8}),
+        "wine, 8-bit PNN": (wine, {"network": "pnn", "bits": 8, "on": "digital"}),
         "7x7 digits, RC": (digits, {"network": "hopfield"}),
     }
     for name, (path, options) in jobs.items():

@@ -180,9 +180,10 @@ def locate(interface: Classes | Quantities, table: Table) -> tuple[list[int], li
         return list(range(len(inputs))), list(table.targets)  # wherever the training table had its targets
     layouts = [list(interface.layout), [name for name in interface.layout if name not in targets], inputs]
     for layout in layouts:
-        if len(layout) == len(table.names):
-            place = {name: k for k, name in enumerate(layout)}
-            return [place[name] for name in inputs], [place[name] for name in targets] if targets[0] in place else None
+        place = {name: k for k, name in enumerate(layout)}
+        if len(layout) == len(table.names) and place.keys() >= set(inputs):
+            has_targets = place.keys() >= set(targets)
+            return [place[name] for name in inputs], [place[name] for name in targets] if has_targets else None
     raise InputError(
         f"{table.path} has {len(table.names)} columns, but the model takes {len(inputs)} inputs, "
         f"or the {len(interface.layout)} columns of its training table."
