@@ -15,7 +15,7 @@ from neurosil.core.interface import CategoryColumn, Classes, Column, NumberColum
 from neurosil.core.progress import Progress
 from neurosil.core.records import Floats, Ints
 from neurosil.files.bookkeeping import bookkeeping
-from neurosil.files.cells import is_number, to_number
+from neurosil.files.cells import to_number
 from neurosil.files.storage import require_table_size
 from neurosil.files.table import Table
 
@@ -130,8 +130,8 @@ def describe_input(table: Table, column: int, train: NDArray[np.intp], progress:
     elif not reason:
         words = list(filter(None, map(table.words(column).__getitem__, train.tolist())))
         categories = _spellings(words)
-        if len(categories) > 10 and all(_NUMBER_WITH_UNIT.fullmatch(word) for word in categories):
-            odd = next((word for word in categories if not is_number(word)), categories[0])
+        odd = next((word for word in categories if word.strip("0123456789.,+- ")), None)  # 18.00.00 has no unit
+        if odd and len(categories) > 10 and all(_NUMBER_WITH_UNIT.fullmatch(word) for word in categories):
             raise InputError(
                 f"{table.where(column, odd)}: {odd!r} has a unit that not all the column has. Remove the units, "
                 "or --ignore the column."

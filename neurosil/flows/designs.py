@@ -14,7 +14,6 @@ from neurosil.digital.standalone import ArrayBlock, NeuronBlock
 from neurosil.files.output import check_folder, write_folder
 from neurosil.files.source import as_source
 from neurosil.flows.analog import AnalogDesign, design_analog
-from neurosil.flows.analog_blocks import ANALOG_BLOCKS, analog_block, analog_block_name
 from neurosil.flows.binding import ColumnOptions
 from neurosil.flows.blocks import TABLE_BLOCKS, table_block, table_block_named
 from neurosil.flows.dataset import Dataset, Part
@@ -31,7 +30,6 @@ from neurosil.testbenches import icarus
 from neurosil.testbenches.simulators import WAVES
 
 _WAVE_ROWS = 4
-BLOCKS = ("neuron", "systolic", *TABLE_BLOCKS, *ANALOG_BLOCKS)
 
 
 def _prepare(
@@ -105,10 +103,12 @@ def block(
     progress: Progress = SILENT,
     **options: Any,
 ) -> Checked:
-    """Write one of the `BLOCKS` with its bench to the folder `out`, and run the bench.
+    """Write one block with its bench to the folder `out`, and run the bench.
 
     The learning blocks and pulse run on `data`, or on an example. Options: target, ignore, task, test, seed, missing.
     """
+    from neurosil.flows.analog_blocks import ANALOG_BLOCKS, analog_block, analog_block_name  # slow to import
+
     check_folder(Path(out), {MANIFEST: None})
     chosen = {"level": level, "pdk": pdk, "corner": corner}
     given = {**(settings or {}), **{key: value for key, value in chosen.items() if value is not None}}
@@ -132,7 +132,8 @@ def block(
             circuit = ScIntegrator.design(checked(IntegratorSettings, given))
             design = AnalogDesign.of(circuit, circuit.test_input())
         case _:
-            raise InputError(f"There is no block {name!r}. The blocks are: {', '.join(BLOCKS)}.")
+            known = ", ".join(["neuron", "systolic", *TABLE_BLOCKS, *ANALOG_BLOCKS])
+            raise InputError(f"There is no block {name!r}. The blocks are: {known}.")
     result = Checked.model_validate({design.manifest.kind: design.simulate(progress)[0]})
     write_folder(Path(out), design.files(), progress)
     return result

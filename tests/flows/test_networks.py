@@ -159,3 +159,9 @@ def test_learned_rules_are_a_model_of_their_own_and_a_start_for_another(tmp_path
     assert first.rows == second.rows or np.allclose(first.rows, second.rows, rtol=1e-4)
     again = neurosil.train(data, tmp_path / "m.npz", network="fuzzy", settings={"rules": rules, "n_rules": 0})
     assert again.float.score == pytest.approx(result.float.score, rel=0.1)
+
+
+def test_times_of_day_with_dots_are_categories_and_not_numbers_with_units(tmp_path):
+    data = write_csv(tmp_path / "t.csv", [["time", "y"], *([f"{k % 24:02}.00.00", k % 24 + 0.5] for k in range(240))])
+    neurosil.train(data, tmp_path / "m.npz", hidden=2, settings={"max_iter": 5})
+    assert len(Model.load(tmp_path / "m.npz").interface.columns[0].categories) == 24
