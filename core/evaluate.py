@@ -119,6 +119,8 @@ def _apply(node: Node, values: Values, observe: Observer) -> Floats:
             codes = np.ldexp(x, node.frac_bits)
             codes = np.rint(codes) if node.ties == "even" else np.floor(codes + 0.5)
             return np.asarray(np.ldexp(np.clip(codes, node.low, node.high), -node.frac_bits))
+        case ops.Lookup():
+            return look_up(x.astype(np.int64), node).astype(float)
         case ops.Reduce():
             return fold_groups(x, node.fold, node.groups)
         case ops.Divide():
@@ -132,6 +134,12 @@ def _apply(node: Node, values: Values, observe: Observer) -> Floats:
             return _settle(node, x, values, observe)
         case ops.Relax():
             return _relax(node, x, values, observe)
+
+
+def look_up(codes: Ints, node: ops.Lookup) -> Ints:
+    wires = enumerate(zip(node.elements.T, node.bits.T, strict=True))
+    addresses = sum((codes[:, elements] >> bits & 1) << place for place, (elements, bits) in wires)
+    return np.asarray(node.entries[np.arange(len(node.entries)), addresses])
 
 
 def fold_groups(x: NDArray[Any], fold: str, groups: Sequence[Sequence[int]]) -> NDArray[Any]:

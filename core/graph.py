@@ -12,7 +12,7 @@ from neurosil.core.errors import InputError
 from neurosil.core.ops import INPUT, Node
 from neurosil.core.records import Record
 
-MAX_NODES, MAX_WIDTH = 5_000, 1_000_000
+MAX_NODES, MAX_WIDTH, MAX_TABLE_INPUTS = 5_000, 1_000_000, 6
 
 
 class Graph(Record):
@@ -31,7 +31,10 @@ class Graph(Record):
         """The number of elements of the input and of each node, loop bodies included."""
         widths = {INPUT: self.input_width}
         _verify_scope(self.nodes, {INPUT}, widths, nested=False)
-        for node in self.nodes:
+        whole = {node.name for node in self.walk() if isinstance(node, ops.Round) and node.frac_bits == 0}
+        for node in self.walk():
+            if isinstance(node, ops.Lookup):
+                _require(node, node.inputs[0] in whole, "must read a Round to whole numbers")
             if isinstance(node, ops.Delay):
                 _require(node, node.inputs[0] in {INPUT, *(n.name for n in self.nodes)}, "reads an unknown node")
                 _require(node, widths[node.inputs[0]] == widths[node.name], "needs one initial value per element")
@@ -116,6 +119,14 @@ def _width(node: Node, input_widths: list[int]) -> int:
             return len(groups)
         case ops.Round():
             _require(node, node.low < node.high, "needs at least two codes")
+        case ops.Lookup(elements=elements, bits=bits, entries=entries):
+            fits = elements.ndim == 2 and bits.shape == elements.shape and 1 <= bits.shape[1] <= MAX_TABLE_INPUTS
+            _require(node, fits, f"needs an element and a bit for each of 1 to {MAX_TABLE_INPUTS} inputs of a table")
+            inside = (elements >= 0) & (elements < width) & (bits >= 0) & (bits < 32)
+            _require(node, inside.all(), f"reads outside its {width} elements of 32 bits")
+            filled = entries.shape == (len(bits), 1 << bits.shape[1]) and np.isin(entries, (0, 1)).all()
+            _require(node, filled, "needs a 0 or a 1 for each address of each table")
+            return len(entries)
         case ops.Divide():
             _require(node, input_widths[1] in (1, width), f"divides {width} elements by {input_widths[1]}")
         case ops.Settle(order=np.ndarray() as order):

@@ -62,6 +62,18 @@ class Round(Op):
     ties: Literal["even", "up"] = "even"
 
 
+class Lookup(Op):
+    """Truth tables over single bits of a Round's whole numbers, in two's complement. Only digital hardware has them.
+
+    Bit j of table t's address is bit `bits[t, j]` of element `elements[t, j]`. It gives `entries[t, address]`, 0 or 1.
+    """
+
+    op: Literal["lookup"] = "lookup"
+    elements: Ints
+    bits: Ints
+    entries: Ints
+
+
 class Reduce(Op):
     """One output for each group of elements. A difference is the first element less the others."""
 
@@ -118,6 +130,6 @@ class Relax(Loop):
 
 
 Node: TypeAlias = Annotated[
-    Take | Affine | Distance | Map | Round | Reduce | Divide | Winner | Delay | Settle | Relax,
+    Take | Affine | Distance | Map | Round | Lookup | Reduce | Divide | Winner | Delay | Settle | Relax,
     Field(discriminator="op"),
 ]

@@ -7,12 +7,14 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from neurosil.core.evaluate import Answer
+from neurosil.core.ops import Lookup
 from neurosil.core.records import Ints
 from neurosil.digital.formats import Format
 
 Fold: TypeAlias = Literal[
-    "affine", "squared", "absolute", "sum", "difference", "min", "max", "argmin", "argmax", "product", "quotient"
-]
+    "affine", "squared", "absolute", "sum", "difference", "min", "max", "argmin", "argmax", "product", "quotient",
+    "lookup",
+]  # fmt: skip
 WEIGHTED_FOLDS = ("affine", "squared", "absolute")
 
 
@@ -99,13 +101,15 @@ class Sums:
     scales: Ints | None = None
     divisor: str | None = None
     lift: int = 0
+    #: A lookup has these in place of weights and groups.
+    tables: Lookup | None = None
     #: If not zero, the bounds hold for any weights and biases of so many signed bits, which may be loaded at run time.
     free_weight_bits: int = 0
     free_bias_bits: int = 0
 
     @property
     def width(self) -> int:
-        return len(self.weights) or len(self.groups)
+        return len(self.tables.entries) if self.tables else len(self.weights) or len(self.groups)
 
     def only(self, i: int) -> "Sums":
         one = slice(i, i + 1)

@@ -206,6 +206,8 @@ class _Quantiser:
                 if node.weights is None:
                     return with_free_centres(sums, x) if self.reloadable else sums
                 return weighted(sums, x, node.weights, self._bits(f"{node.name}.scales"))
+            case ops.Lookup():
+                return Sums(node.name, x.name, "lookup", frac_bits=0, low=0, high=1, peak=1, tables=node)
             case ops.Reduce():
                 return group_sums(node.name, x, node.fold, node.groups)
             case ops.Map() if _is_scaled_line(node):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from neurosil.core.evaluate import Answer, finite_rows, fold_groups, row_chunks
+from neurosil.core.evaluate import Answer, finite_rows, fold_groups, look_up, row_chunks
 from neurosil.core.ops import INPUT
 from neurosil.core.records import Ints
 from neurosil.digital.network import Finish, FixedNetwork, Layer, Loop, Step, Sums, Wiring, read_packets
@@ -153,6 +153,9 @@ def exact_sums(sums: Sums, x: Ints, divisor: Ints | None = None) -> Ints:
             d = divisor[:, below]
             quotients = (x[:, above] << sums.lift) // np.where(d == 0, 1, d)
             return np.where(d == 0, sums.bias, np.clip(quotients, sums.low, sums.high))
+        case "lookup":
+            assert sums.tables
+            return look_up(x, sums.tables)
         case "affine":
             return _product(x, weights, sums.peak) + sums.bias
         case "squared":

@@ -31,10 +31,18 @@ class Cell:
     initial: int | None = None
     #: A cell that is just some bits of its operand starts at this one.
     first_bit: int | None = None
+    #: A cell that only joins single bits has them here, from the lowest.
+    parts: tuple["Cell", ...] = ()
+    #: A bit that is a truth table has its contents here. Its operand is the address.
+    entries: tuple[int, ...] = ()
 
     @property
     def bits(self) -> int:
         return unsigned_bits(self.high)
+
+    @property
+    def table_inputs(self) -> tuple["Cell", ...]:
+        return self.operands[0].parts or self.operands if self.entries else ()
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,8 @@ class Circuit:
     outputs: list[Lane] = field(default_factory=list)
     #: New cells get this label.
     label: str = "input"
+    #: The inputs of a LUT of the FPGA that it is meant for.
+    lut_inputs: int = 6
     _known: dict[tuple[str, tuple[Cell, ...], int], Cell] = field(default_factory=dict)
 
     def cell(self, expression: str, operands: tuple[Cell, ...], high: int, delay: int) -> Cell:

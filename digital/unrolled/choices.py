@@ -6,7 +6,10 @@ import numpy as np
 
 from neurosil.core.records import Ints
 from neurosil.digital.unrolled.cells import ADDER, GATE, Cell, Circuit
+from neurosil.digital.unrolled.tables import joined, tabulated
 from neurosil.digital.unrolled.values import Value, floor_shift, low_zeros, rebased, weighted_sum, word
+
+_MOST_TABLE_SCORE_BITS = 3
 
 
 def aligned(circuit: Circuit, values: Sequence[Value]) -> list[Value]:
@@ -110,8 +113,33 @@ def looked_up(circuit: Circuit, value: Value, table: Ints, first: int, shift: in
     return Value(cell, 1 << zeros, base, int(reached.min()), int(reached.max()))
 
 
+def _tournament_of_tables(circuit: Circuit, values: Sequence[Value], sign: int) -> tuple[Value, Value]:
+    """For words so short that a carry chain would gain nothing. Three meet at a time if one LUT can read them."""
+    places = range((len(values) - 1).bit_length())
+    entrants = [(value, [Value.constant(k >> place & 1) for place in places]) for k, value in enumerate(values)]
+    ways = 3 if 3 * max(value.cell.bits if value.cell else 0 for value in values) <= circuit.lut_inputs else 2
+
+    def match(scores: Sequence[Value], indices: Sequence[list[Value]]) -> tuple[Value, list[Value]]:
+        winner = tabulated(circuit, scores, lambda rows: (sign * rows).argmax(axis=1))
+        index = [
+            tabulated(circuit, [winner, *bits], lambda rows: np.choose(rows[:, 0], rows.T[1:]))
+            for bits in zip(*indices, strict=True)
+        ]
+        return tabulated(circuit, scores, lambda rows: sign * (sign * rows).max(axis=1)), index
+
+    while len(entrants) > 1:
+        groups = (entrants[start : start + ways] for start in range(0, len(entrants), ways))
+        entrants = [match(*zip(*group, strict=True)) if len(group) > 1 else group[0] for group in groups]
+    best, index = entrants[0]
+    if not any(bit.cell for bit in index):
+        return best, Value.constant(sum(bit.offset << place for place, bit in enumerate(index)))
+    return best, Value.of(joined(circuit, [word(circuit, bit, 0) for bit in index], len(values) - 1))
+
+
 def tournament(circuit: Circuit, values: Sequence[Value], *, greatest: bool) -> tuple[Value, Value]:
     """The greatest or least of the values, and its index. The lowest index wins a tie."""
+    if all(value.cell is None or value.cell.bits <= _MOST_TABLE_SCORE_BITS for value in values):
+        return _tournament_of_tables(circuit, values, 1 if greatest else -1)
     entrants = [(value, Value.constant(0)) for value in aligned(circuit, values)]
     stride, pick = 1, max if greatest else min
     while len(entrants) > 1:

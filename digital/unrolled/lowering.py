@@ -1,16 +1,19 @@
 """From a network in integers to the circuit that gives the same bits."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from neurosil.core.ops import INPUT
 from neurosil.digital.formats import Format
 from neurosil.digital.network import FixedNetwork, Layer, Loop, Step, Sums, Wiring
+from neurosil.digital.reference import finish_codes
 from neurosil.digital.unrolled.cells import WIRE, Circuit, Lane
 from neurosil.digital.unrolled.choices import at_least, clamped, equal, looked_up, select, tournament
 from neurosil.digital.unrolled.functions import along_segments, quotient
 from neurosil.digital.unrolled.matrices import matrix_product
+from neurosil.digital.unrolled.votes import counted, counts_votes, truth_tables
 from neurosil.digital.unrolled.values import Value, floor_shift, low_bits, product, rebased, weighted_sum, word
 
 
@@ -21,7 +24,8 @@ def lower(network: FixedNetwork, lane_bits: int, *, tail_only: bool = False) -> 
 
 class _Lowering:
     def __init__(self, network: FixedNetwork, tail_only: bool) -> None:
-        self.network, self.circuit = network, Circuit()
+        table_inputs = [layer.sums.tables.bits.shape[1] for layer in network.layers() if layer.sums.tables]
+        self.network, self.circuit = network, Circuit(lut_inputs=4 if max(table_inputs, default=6) <= 4 else 6)
         #: The step whose values leave the circuit.
         self.sent = None if tail_only else network.readout.name
         self.values: dict[str, list[Value]] = {}
@@ -72,6 +76,10 @@ class _Lowering:
 
     def _layer(self, layer: Layer, sums: Sums | None = None) -> list[Value]:
         self.circuit.label, sums = layer.name, sums or layer.sums
+        x = self.values[sums.source]
+        if counts_votes(sums, x, layer.format):
+            finish, rows = partial(finish_codes, finish=layer.finish), zip(sums.weights, sums.bias, strict=True)
+            return [counted(self.circuit, weights.tolist(), x, int(bias), finish) for weights, bias in rows]
         return [self._finish(total.within(sums.low, sums.high), layer) for total in self._sums(sums)]
 
     def _sums(self, sums: Sums) -> list[Value]:
@@ -80,6 +88,9 @@ class _Lowering:
         match sums.fold:
             case "affine":
                 return matrix_product(circuit, sums.weights, x, sums.bias.tolist())
+            case "lookup":
+                assert sums.tables
+                return truth_tables(circuit, sums.tables, x)
             case "squared":
                 return self._squared_distances(sums, x)
             case "absolute":

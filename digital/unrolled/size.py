@@ -34,6 +34,8 @@ def operations(graph: Graph, node: Node) -> int:
             return _PRODUCT * width if node.fold == "product" else sum(map(len, node.groups))
         case ops.Map() | ops.Round() | ops.Winner():
             return _ACTIVATION * width
+        case ops.Lookup():
+            return node.bits.size
         case ops.Divide():
             return _QUOTIENT * width
         case ops.Settle():
@@ -41,6 +43,11 @@ def operations(graph: Graph, node: Node) -> int:
             waiting = 0 if node.order is None else width * width
             return node.limit * (waiting + sum(operations(graph, inner) for inner in node.body))
     return width
+
+
+def truth_tables(graph: Graph) -> ops.Lookup | None:
+    """A node that no other engine can build."""
+    return next((node for node in graph.walk() if isinstance(node, ops.Lookup)), None)
 
 
 def _total(graph: Graph) -> int:
@@ -82,6 +89,8 @@ def choose_engine(graph: Graph) -> Choice:
     The serial engine takes whatever the others do not suit, so the choice never causes a refusal.
     """
     timed = clocked(graph)
+    if tables := truth_tables(graph):
+        return Choice("unrolled", f"node '{tables.name}' is made of truth tables")
     for node in timed.nodes:
         if isinstance(node, ops.Settle | ops.Delay):
             habit = "repeats until it comes to rest" if isinstance(node, ops.Settle) else "waits for the sample before"
