@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
-from neurosil.digital.unrolled.cells import ADDER, GATE, MULTIPLIER, WIRE, Cell, Circuit
+from neurosil.digital.unrolled.cells import ADDER, GATE, MULTIPLIER, TABLE, WIRE, Cell, Circuit
+
+_LUT_INPUTS, _LONG_TABLE = 6, 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -206,6 +208,29 @@ def low_bits(circuit: Circuit, value: Value, bits: int) -> Value:
     if value.scale > 0 and value.offset % (1 << bits) == 0:
         base = value.offset
     return Value.of(circuit.field(word(circuit, value, base), 0, (1 << bits) - 1))
+
+
+def table_word(circuit: Circuit, words: tuple[int, ...], address: Cell) -> Cell:
+    """words[address], for a table that follows a curve."""
+    if len(words) >= _LONG_TABLE and _is_logic(address):
+        # Yosys would spread the address's logic through the table, at three times the LUTs. A carry chain stops it.
+        words = words[: address.high + 1]
+        words = (words[-1], *words)[: 1 << address.bits]  # the last address may wrap round to the first
+        address = circuit.cell("{0} + 1", (address,), len(words) - 1, ADDER)
+    spare = address.bits - _LUT_INPUTS
+    if spare < 2:
+        return circuit.lookup(words, address)
+    # Neighbours differ little, so only the least of each run needs a whole word.
+    least = tuple(min(words[start : start + (1 << spare)]) for start in range(0, len(words), 1 << spare))
+    rests = tuple(number - least[k >> spare] for k, number in enumerate(words))
+    if not 0 < max(rests).bit_length() < max(words).bit_length() - 2:
+        return circuit.lookup(words, address)
+    parts = circuit.lookup(least, circuit.field(address, spare, len(least) - 1)), circuit.lookup(rests, address)
+    return circuit.cell("{0} + {1}", parts, max(words), ADDER)
+
+
+def _is_logic(cell: Cell) -> bool:
+    return cell.delay in (GATE, TABLE) or (cell.delay == WIRE and any(map(_is_logic, cell.operands)))
 
 
 def product(circuit: Circuit, a: Value, b: Value) -> Value:
