@@ -23,6 +23,7 @@ from neurosil.algorithms.recurrent.rcc import RCCClassifier, RCCRegressor
 from neurosil.algorithms.recurrent.realtime import ElmanClassifier, ElmanRegressor, RTRNClassifier, RTRNRegressor
 from neurosil.algorithms.rules.competitive import LVQClassifier
 from neurosil.algorithms.rules.local import Perceptron
+from neurosil.algorithms.small.tables.estimator import TableClassifier
 
 __all__ = [
     "BAM",
@@ -61,6 +62,7 @@ __all__ = [
     "SeparationClassifier",
     "SigmaPiClassifier",
     "SigmaPiRegressor",
+    "TableClassifier",
     "VectorQuantiser",
     "WinnerClassifier",
 ]

@@ -59,11 +59,13 @@ class TableInterface(Record):
         return names
 
     def absorbing(self, graph: Graph) -> tuple[Graph, Self]:
-        """Take over a graph's own scaling of its inputs, which would cost hardware a layer.
-
-        A one-hot code cannot be scaled.
-        """
+        """Take over a graph's own scaling of its inputs, which would cost hardware a layer."""
         bare, gains, shifts = without_input_scaling(graph)
+        scaled = self.scaled(gains, shifts)
+        return (graph, self) if bare is graph or scaled is None else (bare, scaled)
+
+    def scaled(self, gains: Floats, shifts: Floats) -> Self | None:
+        """For a graph that reads gains * x + shifts where this one's reads x. None if a one-hot code would change."""
         columns, start = list[Column](), 0
         for column in self.columns:
             stop = start + (len(column.categories) if isinstance(column, CategoryColumn) else 1)
@@ -77,9 +79,7 @@ class TableInterface(Record):
             elif (gains[start:stop] == 1).all() and not shifts[start:stop].any():
                 columns.append(column)
             start = stop
-        if bare is graph or len(columns) < len(self.columns):
-            return graph, self
-        return bare, self.model_copy(update={"columns": tuple(columns)})
+        return self.model_copy(update={"columns": tuple(columns)}) if len(columns) == len(self.columns) else None
 
 
 class Classes(TableInterface):

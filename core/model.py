@@ -13,6 +13,9 @@ from neurosil.core.graph import Graph
 from neurosil.core.interface import Classes, Codebook, Components, Interface, Memory
 from neurosil.core.records import Ints, Record, pack, unpack
 
+#: The `network` of a model that --shrink made.
+SHRUNK = "shrunk"
+
 
 class Model(Record):
     network: str = Field(pattern=r"^[a-z0-9_-]+$")

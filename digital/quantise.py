@@ -10,6 +10,7 @@ import numpy as np
 
 from neurosil.core import ops
 from neurosil.core.errors import InputError, UnsupportedError
+from neurosil.core.evaluate import evaluate
 from neurosil.core.functions import FUNCTIONS
 from neurosil.core.graph import Graph
 from neurosil.core.ops import INPUT, Node
@@ -166,6 +167,10 @@ class _Quantiser:
                     steps.append(self._loop(node))
                 case ops.Divide():
                     steps.append(self._divide(node))
+                case ops.Map() if given := self._between_rounds(node, nodes):
+                    steps.append(self._given_table(node, *given))
+                case ops.Round() if node.name in self.sources:  # it is part of such a table
+                    pass
                 case ops.Map() | ops.Round():
                     steps.append(self._activate(node, unfinished.get(node.inputs[0]) or self._sums(node)))
                 case _ if self._feeds_only_an_activation(node, nodes):
@@ -184,6 +189,21 @@ class _Quantiser:
             return node
         steps.append(self._exact(name, copy_sums(name, x), frac_bits))
         return node.model_copy(update={"inputs": (name,)})
+
+    def _between_rounds(self, node: ops.Map, scope: Sequence[Node]) -> tuple[ops.Round, ops.Round] | None:
+        """The formats that a curve came with, if it has both and they make a table of a fair size."""
+        match [other for other in scope if other.name == node.inputs[0]], self.graph.readers(node.name):
+            case [ops.Round() as before], [ops.Round() as after] if not self.forced:
+                if node.function not in _LINES and before.high - before.low < 1 << finishes.MAX_TABLE_BITS:
+                    return before, after
+        return None
+
+    def _given_table(self, node: ops.Map, before: ops.Round, after: ops.Round) -> Layer:
+        arguments = np.ldexp(np.arange(before.low, before.high + 1.0), -before.frac_bits)[:, np.newaxis]
+        curve = Graph(input_width=1, nodes=(node.model_copy(update={"inputs": (INPUT,)}), after))
+        table = _format_of(after).encode(evaluate(curve, arguments)[after.name].ravel())
+        finish = Finish(0, before.low, before.high, table, given=True)
+        return self._layer(after.name, _format_of(after), copy_sums(after.name, self.sources[before.name]), finish)
 
     def _feeds_only_an_activation(self, node: Node, scope: Sequence[Node]) -> bool:
         match self.graph.readers(node.name):

@@ -2,6 +2,7 @@
 
 from neurosil.core.interface import Interface
 from neurosil.digital.blocks.signals import unsigned
+from neurosil.digital.formats import Format
 from neurosil.digital.network import FixedNetwork
 from neurosil.digital.unrolled.blocks import combinational_core, unrolled_engine
 from neurosil.digital.unrolled.design import Unrolled
@@ -47,6 +48,7 @@ def unrolled_rtl(
         tlast="ignored; a frame may hold any number of samples",
         beats=tuple(interface.input_names) if interface else (),
     )
+    names = tuple(network.output_names)
     outputs = Port(
         prefix="m_axis",
         tdata_bits=design.output.bits,
@@ -55,8 +57,11 @@ def unrolled_rtl(
         packing=f"One sample per beat, one two's-complement code per lane of {design.output.lane_bits} bits, "
         "lane 0 in the low bits." + _TAILS[network.tail],
         tlast="on every beat",
-        beats=tuple(network.output_names),
+        beats=names,
     )
+    if design.output.lanes < len(names):
+        index, packing = Format.holding(0, len(names) - 2, 0), "One sample per beat: the index of the winning class."
+        outputs = outputs.model_copy(update={"format": index, "packing": packing, "beats": names[-1:]})
     engine = f"unrolled engine, {design.adders:,} adders in {design.stages} stage{'s' * (design.stages > 1)}"
     manifest = network_manifest(network, engine, inputs, outputs, interface, model)
     timing = f"Latency of one sample, first beat in to last beat out: {design.latency} clocks. Interval: 1 clock."

@@ -35,6 +35,29 @@ class HardwareResult(Record):
     loss: float | None = None
 
 
+class Trial(Record):
+    """A network that --shrink tried. Its LUTs are an estimate, for the logic alone with no registers or ports."""
+
+    route: Literal["tables", "adders", "original"]
+    summary: str
+    luts: int
+    #: What the choice was made by: from training and validation rows, with a margin, in the units of --max-loss.
+    expected_loss: float
+    #: On the test rows, computed after the choice and not simulated.
+    score: float | None
+    agreement: float | None
+
+
+class Shrunk(Record):
+    lut_inputs: int
+    max_loss: float
+    chosen: Trial
+    #: From the smallest.
+    trials: list[Trial]
+    #: The new model, within the design's folder. None if the original was kept.
+    file: str | None
+
+
 class DigitalResult(HardwareResult):
     simulator: Literal["icarus", "verilator"] = "icarus"
     engine: str
@@ -46,6 +69,7 @@ class DigitalResult(HardwareResult):
     word_lengths: dict[str, int] | None = None
     #: For each signal that overflowed its format, the number of rows in which it did.
     saturated_rows: dict[str, int] | None = None
+    shrunk: Shrunk | None = None
 
 
 class AnalogResult(HardwareResult):
@@ -144,6 +168,7 @@ class Generated(Record):
     float_score: float | None
     estimated_score: float | None
     word_lengths: dict[str, int] | None = None
+    shrunk: Shrunk | None = None
 
 
 class Exported(Record):

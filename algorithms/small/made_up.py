@@ -1,7 +1,6 @@
 """New rows like the real ones. A small network needs far more rows than a data set has."""
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.neighbors import NearestNeighbors
 
 from neurosil.core.records import Floats, Ints
@@ -32,8 +31,8 @@ class Neighbourhoods:
 
     def draw(
         self, count: int, rng: np.random.Generator, *, first: int = 0, reach: float = 1.0
-    ) -> tuple[NDArray[np.float32], Ints]:
-        """Rows made from row `first` and later ones, each with the label of the one that it was made from."""
+    ) -> tuple[Floats, Ints]:
+        """Rows made from row `first` and later ones, each with the place in `labels` of its origin."""
         base = rng.choice(np.flatnonzero(self.kept >= first), count)
         a, b, c, d = (self.rows[self.near[base, rng.integers(_NEIGHBOURS, size=count)]] for _ in range(4))
         noise = (a - b + c - d) / 2 + self.jitter * rng.standard_normal(a.shape, np.float32)
@@ -42,4 +41,4 @@ class Neighbourhoods:
         # Flags come whole from one row, so that a one-hot code stays one.
         flags = self.two_valued
         moved[:, flags] = np.where(rng.random((count, 1)) < 0.5, self.rows[base][:, flags], a[:, flags])
-        return moved, self.labels[base]
+        return moved.astype(float), base

@@ -11,6 +11,9 @@ from neurosil.core.evaluate import Answer, answer
 from neurosil.core.graph import Graph
 from neurosil.core.records import Floats, Ints
 
+#: Whole-numbered data often lies exactly between two codes, where the last bit of a float would decide. This is added.
+OFF_THE_EDGE = 3.1416e-5
+
 
 @dataclass(frozen=True)
 class Lesson:
@@ -42,9 +45,15 @@ class Student:
     output_gains: Floats | float = 1.0
     output_shifts: Floats | float = 0.0
 
+    def reads(self, inputs: Floats) -> Floats:
+        return inputs * self.gains + self.shifts
+
+    def means(self, said: Answer) -> Answer:
+        """An answer of its graph in the teacher's units. Class scores have none."""
+        return said if said.winner is not None else Answer(said.values * self.output_gains + self.output_shifts)
+
     def answer(self, inputs: Floats) -> Answer:
-        said = answer(self.graph, inputs * self.gains + self.shifts)
-        return Answer(said.values * self.output_gains + self.output_shifts, said.winner)
+        return self.means(answer(self.graph, self.reads(inputs)))
 
 
 @dataclass(frozen=True)
@@ -53,6 +62,8 @@ class Verdict:
     #: The expected loss on new rows, with a margin for the noise of that figure, and the most that is allowed.
     loss: float
     budget: float
+    #: The LUTs of the cheapest student that has passed so far, by any route.
+    best_luts: int | None = None
 
     @property
     def passes(self) -> bool:

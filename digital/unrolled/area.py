@@ -107,6 +107,8 @@ class _Mapper:
         if cell.initial is not None or cell.expression.startswith("x["):
             return [_Net() for _ in range(cell.bits)]
         operands = [words[operand] for operand in cell.operands]
+        if len(cell.entries) > 2:
+            return _fitted(self._lookup(cell.entries, operands[0]), 1)
         return _fitted(self._word(_parsed(cell.expression), cell, operands), cell.bits)
 
     def _word(self, node: ast.expr, cell: Cell, operands: Sequence[Word]) -> Word:

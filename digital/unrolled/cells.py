@@ -35,6 +35,8 @@ class Cell:
     parts: tuple["Cell", ...] = ()
     #: A bit that is a truth table has its contents here. Its operand is the address.
     entries: tuple[int, ...] = ()
+    #: A cell that looks its operand up has the table here.
+    words: tuple[int, ...] = ()
 
     @property
     def bits(self) -> int:
@@ -93,7 +95,9 @@ class Circuit:
 
     def lookup(self, words: tuple[int, ...], address: Cell) -> Cell:
         name = self.tables.setdefault(words, f"table{len(self.tables)}")
-        return self.cell(f"{name}[{{0}}]", (address,), max(words), TABLE)
+        cell = self.cell(f"{name}[{{0}}]", (address,), max(words), TABLE)
+        cell.words = words
+        return cell
 
     def live_cells(self) -> list[Cell]:
         """Those that an output depends on, in order."""

@@ -7,7 +7,7 @@ import numpy as np
 from neurosil.core.records import Ints
 from neurosil.digital.unrolled.cells import ADDER, GATE, Cell, Circuit
 from neurosil.digital.unrolled.tables import joined, tabulated
-from neurosil.digital.unrolled.values import Value, floor_shift, low_zeros, rebased, weighted_sum, word
+from neurosil.digital.unrolled.values import Value, floor_shift, low_zeros, rebased, table_word, weighted_sum, word
 
 _MOST_TABLE_SCORE_BITS = 3
 
@@ -109,7 +109,7 @@ def looked_up(circuit: Circuit, value: Value, table: Ints, first: int, shift: in
     simple = min(base, 0) and -(1 << (~base).bit_length())
     if not zeros and (top - simple).bit_length() == (top - base).bit_length():
         base = simple
-    cell = circuit.lookup(tuple((table - base >> zeros).tolist()), word(circuit, index, 0))
+    cell = table_word(circuit, tuple((table - base >> zeros).tolist()), word(circuit, index, 0))
     return Value(cell, 1 << zeros, base, int(reached.min()), int(reached.max()))
 
 

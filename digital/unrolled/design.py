@@ -6,7 +6,7 @@ from neurosil.core.errors import UnsupportedError
 from neurosil.digital.blocks.signals import byte_aligned
 from neurosil.digital.formats import signed_bits
 from neurosil.digital.network import FixedNetwork
-from neurosil.digital.unrolled.cells import count_adders
+from neurosil.digital.unrolled.cells import Circuit, count_adders
 from neurosil.digital.unrolled.lowering import lower
 from neurosil.digital.unrolled.pipeline import assign_stages
 from neurosil.digital.unrolled.source import Datapath, write_datapath
@@ -44,6 +44,10 @@ class Unrolled:
         return self.stages + 1
 
 
+def circuit_of(network: FixedNetwork, *, tail_only: bool = False) -> Circuit:
+    return lower(network, byte_aligned(network.input_format.bits), tail_only=tail_only)
+
+
 def unroll(network: FixedNetwork, *, clocked: bool = True, tail_only: bool = False) -> Unrolled:
     """The pipeline, or if not `clocked` the same logic with no register. With `tail_only` it gives a class alone."""
     if tail_only and network.tail != "winner":
@@ -51,7 +55,7 @@ def unroll(network: FixedNetwork, *, clocked: bool = True, tail_only: bool = Fal
     if network.delays and not clocked:
         raise UnsupportedError(f"Node '{network.delays[0].name}' keeps a state, so its circuit needs a clock.")
     inputs = Bus(network.input_width, byte_aligned(network.input_format.bits))
-    circuit = lower(network, inputs.lane_bits, tail_only=tail_only)
+    circuit = circuit_of(network, tail_only=tail_only)
     widest = max(lane.cell.bits + (not lane.signed) for lane in circuit.outputs)
     if not tail_only:
         widest = max(widest, signed_bits(network.readout.format.low, network.readout.format.high))

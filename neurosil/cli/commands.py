@@ -66,6 +66,10 @@ Bits = Annotated[int | None, Option(metavar="N", help="Give inputs, weights and 
 MaxLoss = Annotated[
     float | None, Option(metavar="POINTS", help="Choose the shortest words within this loss. Default: 1.")
 ]
+Shrink = Annotated[
+    bool | None, Option("--shrink", help="Change the network, for the fewest LUTs that keep within --max-loss.")
+]
+LutInputs = Annotated[int | None, Option(metavar="N", help="For --shrink: 6 (default), or 4 for iCE40 and ECP5.")]
 Circuit = Annotated[str | None, Option(metavar="NAME", help="opamp, crossbar; Hopfield: rc (default), sc, ota.")]
 Level = Annotated[str | None, Option(metavar="NAME", help="macromodel (default), ideal or transistor.")]
 Pdk = Annotated[Path | None, Option(metavar="PATH", help="SkyWater sky130, for the transistor level.")]
@@ -138,6 +142,8 @@ def compare(
     reloadable: Reloadable = None,
     bits: Bits = None,
     max_loss: MaxLoss = None,
+    shrink: Shrink = None,
+    lut_inputs: LutInputs = None,
     circuit: Circuit = None,
     level: Level = None,
     pdk: Pdk = None,
@@ -193,6 +199,8 @@ def verilog(
     reloadable: Reloadable = None,
     bits: Bits = None,
     max_loss: MaxLoss = None,
+    shrink: Shrink = None,
+    lut_inputs: LutInputs = None,
     test: Test = None,
     missing: Missing = None,
     seed: Seed = None,

@@ -70,6 +70,8 @@ def trained(result: Trained, path: Path) -> None:
 
 def generated(result: Generated) -> None:
     print(f"{result.design}: wrote {', '.join(result.files)} to {result.folder}.")
+    if result.shrunk:
+        print(wording.shrinking(result.shrunk))
     if result.word_lengths:
         print("Word lengths: " + ", ".join(f"{word} {bits}" for word, bits in result.word_lengths.items()) + ".")
     if result.estimated_score is not None:

@@ -100,6 +100,13 @@ class _Writer:
                 codes = self("Mul", x, 2.0**node.frac_bits)
                 codes = self("Round", codes) if node.ties == "even" else self("Floor", self("Add", codes, 0.5))
                 return self("Mul", self("Clip", codes, float(node.low), float(node.high)), 2.0**-node.frac_bits)
+            case ops.Lookup():
+                codes = self("Gather", x, node.elements, axis=1)
+                halves = (self("Floor", self("Mul", codes, 0.5 ** (node.bits + k))) for k in (0, 1))
+                bits = self("Sub", next(halves), self("Mul", next(halves), 2.0))
+                count, size = node.entries.shape
+                places = self("Add", self("MatMul", bits, 2.0 ** np.arange(node.bits.shape[1])), size * np.arange(count, dtype=float))
+                return self("Gather", node.entries.ravel().astype(float), self("Cast", places, to=TensorProto.INT64))
             case ops.Reduce(fold="sum" | "difference"):
                 matrix = np.zeros((width, len(node.groups)))
                 for k, group in enumerate(node.groups):

@@ -7,7 +7,7 @@ from typing import Any
 
 from neurosil.core.errors import InputError, UnsupportedError
 from neurosil.core.evaluate import answer, evaluate
-from neurosil.core.model import Model
+from neurosil.core.model import SHRUNK, Model
 from neurosil.core.programs import find_program
 from neurosil.core.progress import SILENT, Progress
 from neurosil.core.records import Floats, pack
@@ -24,6 +24,7 @@ from neurosil.flows.folders import MANIFEST, to_json
 from neurosil.flows.importing import model_and_rows
 from neurosil.flows.options import AnalogOptions, DataOptions, DigitalOptions, File, TrainOptions, checked, share_out
 from neurosil.flows.scores import against_float, relative_error, score
+from neurosil.flows.stand_in import StandIn, require_shrinkable, stand_in
 from neurosil.flows.training import fit, summarise
 from neurosil.flows.unrolled import with_engine
 from neurosil.report.evidence import AnalogEvidence, DigitalEvidence, Evidence, Outcome
@@ -90,7 +91,8 @@ def comparison_files(
     digital_options, analog_options = checked(DigitalOptions, for_digital), checked(AnalogOptions, for_analog)
     backends, progress = _backends(on), _Noting(progress)
     check_folder(out, dict.fromkeys(["report.html", "results.json", *(f"{name}/{MANIFEST}" for name in backends)]))
-    network, dataset = _model_and_rows(data, model, for_training, checked(DataOptions, for_data), progress)
+    data_options = checked(DataOptions, for_data)
+    network, dataset = _model_and_rows(data, model, for_training, data_options, progress)
     files = {"model.npz": pack(network)}
     check_folder(out, files)
 
@@ -98,7 +100,10 @@ def comparison_files(
     for name in list(backends):
         try:
             if name == "digital":
-                with_engine(network.graph, digital_options, SILENT)
+                if digital_options.shrink:
+                    require_shrinkable(network)
+                else:
+                    with_engine(network.graph, digital_options, SILENT)
                 require_simulator(digital_options.simulator)
             else:
                 analog = design_analog(network, dataset, dataset.test, analog_options)
@@ -122,7 +127,8 @@ def comparison_files(
         Outcome(dataset.test.inputs, dataset.test.truth, answer(network.graph, dataset.test.inputs)),
     )
     if "digital" in backends:
-        results["digital"], evidence.digital, written = _digital(network, dataset, digital_options, progress)
+        built = stand_in(network, dataset, digital_options, data_options.seed, progress)
+        results["digital"], evidence.digital, written = _digital(network, built, dataset, digital_options, progress)
         files |= {f"digital/{name}": content for name, content in written.items()}
     if analog:
         results["analog"], evidence.analog = _analog(network, *analog, progress)
@@ -173,33 +179,39 @@ def _layer_errors(model: Model, rows: Floats, values: dict[str, Floats]) -> dict
 
 
 def _digital(
-    model: Model, dataset: Dataset, options: DigitalOptions, progress: Progress
+    model: Model, built: StandIn, dataset: Dataset, options: DigitalOptions, progress: Progress
 ) -> tuple[DigitalResult, DigitalEvidence, dict[str, bytes]]:
-    quantised, test = choose_formats(model, dataset, options, progress), some_rows(model, dataset.test, MAX_ROWS)
-    design = quantised.design(model, test, options)
+    quantised = choose_formats(built.model, built.dataset(dataset), options, progress)
+    test = some_rows(model, dataset.test, MAX_ROWS)
+    design = quantised.design(built.model, built.rows(test), options)
     result, run = design.on(options.simulator).simulate(progress)
     update: dict[str, Any] = {
         "max_loss": options.budget,
         "word_lengths": quantised.widths,
-        "saturated_rows": quantised.saturated_rows(test.inputs),
+        "saturated_rows": quantised.saturated_rows(built.rows(test).inputs),
+        "shrunk": built.record,
     }
     outcome = None
     if run.outputs:
-        outcome = Outcome(test.inputs, test.truth, design.decode(run.outputs))
+        outcome = Outcome(test.inputs, test.truth, built.as_original(design.decode(run.outputs)))
         update |= against_float(model.interface, outcome.answer, answer(model.graph, test.inputs), test.truth)
-    network, rows = quantised.network, some_rows(model, test, _LAYER_ROWS).inputs
-    codes = reference.Execution(network, reference.encode_rows(network, rows)).values
-    formats = {"input": network.input_format, **{step.name: step.format for step in network.steps}}
+    # A shrunk network has no layer in common with float, and no word length left to choose.
+    is_new = built.model.network == SHRUNK
     evidence = DigitalEvidence(
         manifest=design.manifest,
         outcome=outcome,
-        layer_errors=_layer_errors(
-            model, rows, {name: held_in.decode(codes[name]) for name, held_in in formats.items()}
-        ),
-        score_by_bits=_score_by_bits(model, quantised, some_rows(model, test, _CURVE_ROWS)),
+        layer_errors={} if is_new else _fixed_layer_errors(model, quantised, some_rows(model, test, _LAYER_ROWS).inputs),
+        score_by_bits={} if is_new else _score_by_bits(model, quantised, some_rows(model, test, _CURVE_ROWS)),
         beats=run.singles.get(0),
     )
-    return result.model_copy(update=update), evidence, design.files()
+    return result.model_copy(update=update), evidence, design.files() | built.files()
+
+
+def _fixed_layer_errors(model: Model, quantised: Quantised, rows: Floats) -> dict[str, float]:
+    network = quantised.network
+    codes = reference.Execution(network, reference.encode_rows(network, rows)).values
+    formats = {"input": network.input_format, **{step.name: step.format for step in network.steps}}
+    return _layer_errors(model, rows, {name: held_in.decode(codes[name]) for name, held_in in formats.items()})
 
 
 def _score_by_bits(model: Model, quantised: Quantised, test: Part) -> dict[int, float]:

@@ -19,7 +19,7 @@ from neurosil.core.interface import (
     Quantities,
     Unsupervised,
 )
-from neurosil.core.model import Model
+from neurosil.core.model import SHRUNK, Model
 from neurosil.core.progress import Progress
 from neurosil.core.records import Floats, Ints
 from neurosil.files.columns import as_model_reads, encode_inputs, locate, read_truth
@@ -63,9 +63,13 @@ class Part:
         )
         return self.take(np.sort(order[((np.arange(count) + 0.5) * len(self) / count).astype(int)]))
 
-    def hashes(self) -> Ints:
-        """Of the inputs alone, so that a row is known again in a file that lacks the target."""
-        digests = b"".join(hashlib.blake2b(row.tobytes(), digest_size=8).digest() for row in self.inputs + 0.0)
+    def hashes(self, *, rescaled: bool = False) -> Ints:
+        """Of the inputs alone, so that a row is known again in a file that lacks the target.
+
+        Rows that were `rescaled` after they were read differ in their last bits from the same rows read anew.
+        """
+        rows = (self.inputs.round(6) if rescaled else self.inputs) + 0.0
+        digests = b"".join(hashlib.blake2b(row.tobytes(), digest_size=8).digest() for row in rows)
         return np.frombuffer(digests, "<i8")
 
 
@@ -230,7 +234,7 @@ def dataset_for(model: Model, data: Source | None, options: DataOptions, progres
     if not len(model.train_rows):
         progress.note("The model does not record its training rows. If they are among these, the scores are too good.")
     role = np.full(len(rows), "new", "U10")
-    hashes = rows.hashes().tolist()
+    hashes = rows.hashes(rescaled=model.network == SHRUNK).tolist()
     for name, known in (("train", model.train_rows), ("validation", model.validation_rows)):
         left = Counter(known.tolist())
         for k in np.flatnonzero(role == "new"):

@@ -22,6 +22,7 @@ from neurosil.flows.folders import MANIFEST, find_designs
 from neurosil.flows.importing import model_and_rows
 from neurosil.flows.options import AnalogOptions, DataOptions, DigitalOptions, File, checked, share_out
 from neurosil.flows.scores import METRICS, score
+from neurosil.flows.stand_in import stand_in
 from neurosil.flows.stimuli import array_vectors, neuron_vectors
 from neurosil.flows.yields import Questions, examine
 from neurosil.hdl.designs import array_rtl, neuron_rtl
@@ -63,16 +64,18 @@ def _publish(
 def verilog(model: Any, out: File, *, data: Any = None, progress: Progress = SILENT, **options: Any) -> Generated:
     """Write a model's Verilog, vectors and bench to the folder `out`. `simulate` checks them.
 
-    Options: arch, array, bits or max_loss, test, seed, missing, input_range, noise, probes; and for an imported model
-    target, ignore, task. Such a model, or a memory, needs no `data`.
+    Options: arch, array, bits or max_loss, shrink, lut_inputs, test, seed, missing, input_range, noise, probes; and for
+    an imported model target, ignore, task. Such a model, or a memory, needs no `data`.
     """
     for_design, *for_data = share_out(options, DigitalOptions, DataOptions, ColumnOptions)
     chosen = checked(DigitalOptions, for_design)
     loaded, dataset, test = _prepare(model, Path(out), data, for_data, progress)
-    quantised, test = choose_formats(loaded, dataset, chosen, progress), some_rows(loaded, test, MAX_ROWS)
-    design, estimate = quantised.design(loaded, test, chosen), fixed_answer(quantised.network, test.inputs)
-    result = _publish(Path(out), design.files(), design.manifest.engine, loaded, test, estimate, progress)
-    return result.model_copy(update={"word_lengths": quantised.widths})
+    built = stand_in(loaded, dataset, chosen, checked(DataOptions, for_data[0]).seed, progress)
+    quantised, test = choose_formats(built.model, built.dataset(dataset), chosen, progress), some_rows(loaded, test, MAX_ROWS)
+    design = quantised.design(built.model, built.rows(test), chosen)
+    estimate = built.as_original(fixed_answer(quantised.network, built.rows(test).inputs))
+    result = _publish(Path(out), design.files() | built.files(), design.manifest.engine, loaded, test, estimate, progress)
+    return result.model_copy(update={"word_lengths": quantised.widths, "shrunk": built.record})
 
 
 def spice(model: Any, out: File, *, data: Any = None, progress: Progress = SILENT, **options: Any) -> Generated:

@@ -13,7 +13,7 @@ from neurosil.core.errors import HardwareError
 from neurosil.core.evaluate import Answer, answer
 from neurosil.core.graph import Graph
 from neurosil.core.interface import Codebook, Memory, Quantities
-from neurosil.core.model import Model
+from neurosil.core.model import SHRUNK, Model
 from neurosil.core.passes import EULER_STEP
 from neurosil.core.progress import Progress
 from neurosil.core.ranges import Ranges, measure_ranges
@@ -144,7 +144,10 @@ class Quantised:
         codes = reference.encode_rows(self.network, test.inputs)
         options = options.model_copy(update={"arch": options.arch or self.arch})
         if options.arch == "unrolled":
-            return DigitalDesign.of(*unrolled_design(self.network, codes, model.interface, model.fingerprint))
+            # A shrunk classifier's scores mean nothing outside it, and sending them would take logic.
+            alone = model.network == SHRUNK and self.network.tail == "winner"
+            built = unrolled_design(self.network, codes, model.interface, model.fingerprint, tail_only=alone)
+            return DigitalDesign.of(*built)
         return self._programmed(
             model, codes, schedule(self.network, options.shape, 1 if options.neurons else options.batch)
         )
@@ -217,6 +220,8 @@ def euler_step(graph: Graph, rows: Floats, error_percent: float) -> float:
 
 
 def choose_formats(model: Model, dataset: Dataset, options: DigitalOptions, progress: Progress) -> Quantised:
+    if options.shrink or (model.network == SHRUNK and not options.names_engine):
+        options = options.model_copy(update={"arch": "unrolled"})
     options = with_engine(model.graph, options, progress)
     interface, reloadable = model.interface, options.reloadable
     rows, validation_rows = _search_rows(model, dataset)

@@ -39,6 +39,7 @@ NETWORKS = {
     "perceptron": {"classify": "Perceptron"},
     "lvq": {"classify": "LVQClassifier"},
     "cuts": {"classify": "SeparationClassifier"},
+    "tables": {"classify": "TableClassifier"},
     "pnn": {"classify": "PNNClassifier"},
     "grnn": {"regress": "GRNNRegressor"},
     "rbf": {"classify": "RBFClassifier", "regress": "RBFRegressor"},
@@ -90,7 +91,24 @@ class DigitalOptions(Record):
     reloadable: bool = False
     bits: int | None = Field(default=None, ge=1, le=MAX_BITS)
     max_loss: float | None = Field(default=None, ge=0)
+    shrink: bool = False
+    #: Of the FPGA that a network is shrunk for.
+    lut_inputs: Literal[4, 6] = 6
     simulator: Literal["icarus", "verilator"] = "icarus"
+
+    @model_validator(mode="after")
+    def _shrinkable(self) -> Self:
+        if "lut_inputs" in self.model_fields_set and not self.shrink:
+            raise ValueError("--lut-inputs needs --shrink")
+        if self.shrink and self.bits:
+            raise ValueError("--shrink chooses its own word lengths, so give --max-loss and no --bits")
+        if self.shrink and self.names_engine and self.arch != "unrolled":
+            raise ValueError("--shrink builds an unrolled design, which takes no option of the other engines")
+        return self
+
+    @property
+    def names_engine(self) -> bool:
+        return bool(self.arch or self.array or self.batch or self.neurons or self.reloadable)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

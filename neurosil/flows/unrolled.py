@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from neurosil.core.errors import UnsupportedError
 from neurosil.core.graph import Graph
 from neurosil.core.interface import Interface
 from neurosil.core.progress import Progress
@@ -10,7 +11,7 @@ from neurosil.digital import reference
 from neurosil.digital.network import FixedNetwork
 from neurosil.digital.quantise import require_fit
 from neurosil.digital.unrolled.design import unroll
-from neurosil.digital.unrolled.size import choose_engine, require_unrollable
+from neurosil.digital.unrolled.size import choose_engine, require_unrollable, truth_tables
 from neurosil.flows.options import DigitalOptions
 from neurosil.hdl.designs import Rtl
 from neurosil.hdl.unrolled import unrolled_rtl
@@ -24,10 +25,12 @@ _BEATS_EFFORT, _LANE_EFFORT, _STATEMENT_EFFORT = 20, 0.2, 0.05
 
 def with_engine(graph: Graph, options: DigitalOptions, progress: Progress) -> DigitalOptions:
     """The options, with an engine chosen if none of them implies one. Refuses what that engine cannot hold."""
+    if (tables := truth_tables(graph)) and options.names_engine and options.arch != "unrolled":
+        raise UnsupportedError(f"Node '{tables.name}' is made of truth tables, which need --arch unrolled.")
     require_fit(graph, options.shape, options.batch)
     if options.arch == "unrolled":
         require_unrollable(graph)
-    if options.arch or options.array or options.batch or options.neurons or options.reloadable:
+    if options.names_engine:
         return options
     choice = choose_engine(graph)
     progress.note(str(choice))
@@ -35,19 +38,19 @@ def with_engine(graph: Graph, options: DigitalOptions, progress: Progress) -> Di
 
 
 def unrolled_design(
-    network: FixedNetwork, codes: Ints, interface: Interface | None = None, model: str | None = None
+    network: FixedNetwork, codes: Ints, interface: Interface | None = None, model: str | None = None, *, tail_only: bool = False
 ) -> tuple[Rtl, Vectors]:
     """The vectors are the rows of input `codes`, then stress vectors."""
-    design, held_in, rows = unroll(network), network.input_format, len(codes)
+    design, held_in, rows = unroll(network, tail_only=tail_only), network.input_format, len(codes)
     stress = stress_codes(held_in.low, held_in.high, network.input_width, _STRESS_VECTORS + design.stages)
-    expected = np.vstack([reference.run(network, part).packets for part in (codes, stress)])
+    expected = np.vstack([reference.run(network, part).packets for part in (codes, stress)])[:, -design.output.lanes :]
     lanes = design.input.lanes + design.output.lanes
     vectors = Vectors(
         inputs=np.vstack([codes, stress]).tolist(),
         rows=rows,
         expected=expected.tolist(),
         output_lengths=[design.output.lanes] * len(expected),
-        output_names=network.output_names,
+        output_names=network.output_names[-design.output.lanes :],
         input_lanes=design.input.lanes,
         output_lanes=design.output.lanes,
         batch=rows if network.delays else 2,

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from neurosil.core.interface import Classes, Memory, Quantities, Unsupervised
 from neurosil.core.records import Floats, Ints
-from neurosil.report import figures, wording
+from neurosil.report import figures, shrinking, wording
 from neurosil.report.evidence import Evidence, Outcome
 from neurosil.results import Comparison
 
@@ -76,7 +76,7 @@ def _illustrations(result: Comparison, evidence: Evidence) -> dict[str, Any]:
         evidence.digital,
         evidence.analog,
     )
-    shown: dict[str, Any] = dict.fromkeys(["gallery", "matrices", "residuals", "curve", "handshakes", "waveforms"])
+    shown: dict[str, Any] = dict.fromkeys(["gallery", "matrices", "residuals", "trade", "curve", "handshakes", "waveforms"])
     if isinstance(interface, Memory):
         shown["gallery"] = _recall_gallery(interface, outcomes)
     elif evidence.exact.truth is None or isinstance(interface, Unsupervised):
@@ -88,7 +88,9 @@ def _illustrations(result: Comparison, evidence: Evidence) -> dict[str, Any]:
         }
     elif len(interface.labels) <= _LARGEST_MATRIX:
         shown["matrices"] = {name: _confusion(interface, outcome).tolist() for name, outcome in outcomes.items()}
-    if digital and result.float.score is not None:
+    if result.digital and result.digital.shrunk:
+        shown["trade"] = shrinking.trade(result.digital.shrunk, result.float.score, result.metric)
+    if digital and digital.score_by_bits and result.float.score is not None:
         shown["curve"] = figures.score_by_bits(digital.score_by_bits, result.float.score, result.metric)
     if digital and digital.beats:
         shown["handshakes"] = figures.handshakes(*digital.beats)

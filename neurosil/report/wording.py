@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from quantiphy import Quantity
 
 if TYPE_CHECKING:
-    from neurosil.results import AnalogResult, Comparison, DigitalResult, HardwareResult
+    from neurosil.results import AnalogResult, Comparison, DigitalResult, HardwareResult, Shrunk
 
 _NONE = "-"
 _SIMULATORS = {"icarus": "Icarus", "verilator": "Verilator", "ngspice": "ngspice"}
@@ -71,6 +71,16 @@ def _cost(metric: str, result: HardwareResult) -> str:
     return f"It {change} {abs(result.loss):.2f} points of {metric} ({rows} of {result.vectors} {unit(metric)})."
 
 
+def shrinking(shrunk: Shrunk) -> str:
+    """What --shrink made."""
+    chosen, size = shrunk.chosen, f"about {shrunk.chosen.luts:,} LUT(s) of {shrunk.lut_inputs} inputs"
+    if shrunk.file is None:
+        return f"--shrink kept the original network, since no smaller one met the budget. Its logic takes {size}."
+    before = "".join(f", against {trial.luts:,} unshrunk" for trial in shrunk.trials if trial.route == "original")
+    agrees = "" if chosen.agreement is None else f" It agrees with the original on {score('accuracy', chosen.agreement)} of the test rows."
+    return f"The design is a new model, saved as {shrunk.file}: {chosen.summary}. Its logic takes {size}{before}.{agrees}"
+
+
 def over_budget(result: Comparison) -> bool:
     digital = result.digital
     if not digital or digital.max_loss is None:
@@ -88,6 +98,8 @@ def verdict(result: Comparison) -> list[str]:
         if name == "digital" and over_budget(result):
             line += " That is more than --max-loss, which held on the training and validation rows."
         lines.append(line)
+        if name == "digital" and result.digital and result.digital.shrunk:
+            lines.append(shrinking(result.digital.shrunk))
     return lines
 
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from neurosil.algorithms.small.students import OFF_THE_EDGE
 from neurosil.core.records import Floats, Ints
 
 # Codes cover this many standard deviations each way. Finer steps in the middle are worth more than the tails.
@@ -34,7 +35,7 @@ class Coding:
         between = sum(np.square(rows[labels == c].mean(axis=0) - mean) * np.mean(labels == c) for c in set(labels))
         telling = np.sort(np.argsort(-between / np.where(spread > 0, spread, np.inf) ** 2)[:MAX_COLUMNS])
         wires = [(k, bit) for k in telling for bit in range(width if scaled[k] else 1)]
-        return cls(width, gains, np.where(scaled, -low * gains - 0.5, 0.0), *np.transpose(wires))
+        return cls(width, gains, np.where(scaled, OFF_THE_EDGE - 0.5 - low * gains, 0.0), *np.transpose(wires))
 
     def wires(self, rows: NDArray[Any]) -> NDArray[np.uint8]:
         """A row for each wire, and a column for each of `rows`."""

@@ -44,7 +44,8 @@ class Pool:
     ) -> Self:
         parts, asked = [], int(_TEACHER_WORK / (connections(teacher) + 1)) if teacher else 0
         for chunk in row_chunks(count, len(coding.gains)):
-            rows, labels = source.draw(len(range(count)[chunk]), rng)
+            rows, origins = source.draw(len(range(count)[chunk]), rng)
+            labels = source.labels[origins]
             taught, head = labels.copy(), slice(max(1, asked * len(rows) // count))
             if teacher:
                 taught[head] = answer(teacher, rows[head]).winner

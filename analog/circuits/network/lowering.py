@@ -153,6 +153,8 @@ class _Lowering:
             case ops.Round():
                 step = 2.0**-node.frac_bits
                 return builder.rounded(name, x, step, (node.low * step, node.high * step), scale_v)
+            case ops.Lookup():
+                raise UnsupportedError(f"Node '{name}' is made of truth tables, which have no analog circuit.")
             case ops.Reduce():
                 return self._reduce(node, x, scale_v)
             case ops.Divide():
