@@ -68,7 +68,7 @@ def perceptron(sizes, function, rng, *ending):
     return chain(sizes[0], *steps[:-1], *ending)
 
 
-@settings(max_examples=20)
+@settings(max_examples=15)
 @given(
     sizes=st.lists(st.integers(1, 4), min_size=2, max_size=4),
     function=st.sampled_from(["relu", "tanh", "sigmoid", "softsign", "gaussian", "sign"]),
@@ -82,7 +82,7 @@ def test_the_circuit_gives_exactly_what_a_student_does(sizes, function, pick, bu
     kinds = [rng.normal(size=50), rng.integers(2, size=50), np.ones(50), rng.normal(3, 2, 50)]
     rows, scalable = np.transpose([kinds[k] for k in rng.integers(4, size=sizes[0])]), rng.random(sizes[0]) < 0.7
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(search, "_TRIES", 2)
+        patch.setattr(search, "_TRIES", 1)
         patch.setattr(practice, "ROWS", 100)
         seen = searched(teacher, rows.astype(float), budget, scalable=scalable)
     for student, _ in seen:

@@ -17,7 +17,6 @@ from neurosil.core.records import Floats, Ints
 _MOST_DIGITS, _ROUNDS = 6, 6
 #: The part of a LUT that a flag takes for each bit of its weight, in a table that it shares with five others.
 _FLAG_SHARE = 0.2
-ORDER = 1.0
 
 
 def signed_digits(values: Floats, bits: Floats) -> tuple[Floats, Floats]:
@@ -87,5 +86,5 @@ def _next(block: Block, waiting: Ints, alone: Floats, weights: Floats, price: fl
     values, bits, scale = weights[links] / grid.ones[links], grid.bits[links], grid.ones[links] ** 2 / (2 * price)
     helped = 1 / np.maximum(block.inverse.diagonal()[waiting], 1 / alone)
     digits, now = best_rounding(values, bits, scale * helped)
-    best = int((now - _usual_luts(values, bits, scale * alone**ORDER * helped ** (1 - ORDER))).argmin())
+    best = int((now - _usual_luts(values, bits, scale * alone)).argmin())
     return int(waiting[best]), digits[:, best]

@@ -9,9 +9,10 @@ from neurosil.algorithms.small.adders.practice import Practice
 from neurosil.core.records import Floats, Ints
 
 #: Past so many free weights, only those of one neuron make up for each other.
-MOST_JOINT_WEIGHTS = 600
+_MOST_JOINT_WEIGHTS = 600
 _REUSES, _HALVINGS = 3, 6
-DAMP = 0.03
+# Enough damping hides the rounding of single precision, which is twice as fast.
+_DAMPING, _DAMPING_FOR_SINGLE = 0.03, 1e-4
 
 
 @dataclass
@@ -61,18 +62,20 @@ def blocks(network: Network, practice: Practice, price: float) -> list[Block]:
     """The Gauss-Newton Hessian is damped, since it holds only for moves that are small beside the price's root."""
     signals, free = network.forward(practice.x), network.present & ~network.fixed
     ones, depth = np.ones((1, practice.x.shape[1])), len(network.activations)
+    damping = _DAMPING * np.sqrt(price)
+    dtype = np.float32 if damping > _DAMPING_FOR_SINGLE else np.float64
     deltas = [network.backward(signals, {depth: pick}) for pick in practice.directions(signals.outputs[-1])]
     neurons = [
-        (links[free[links]], read, free[links], [each[layer][i] for each in deltas])
-        for layer, read in enumerate(np.vstack([ones, v]) for v in signals.inputs)
+        (links[free[links]], read, free[links], [each[layer][i].astype(dtype) for each in deltas])
+        for layer, read in enumerate(np.vstack([ones, v]).astype(dtype) for v in signals.inputs)
         for i, links in enumerate(network.links[layer])
         if free[links].any()
     ]
-    groups = [neurons] if 0 < free.sum() <= MOST_JOINT_WEIGHTS else [[neuron] for neuron in neurons]
+    groups = [neurons] if 0 < free.sum() <= _MOST_JOINT_WEIGHTS else [[neuron] for neuron in neurons]
     found = []
     for group in groups:
         links = np.concatenate([neuron[0] for neuron in group])
-        hessian = DAMP * np.sqrt(price) * np.eye(len(links))
+        hessian = damping * np.eye(len(links))
         for k in range(len(deltas)):
             jacobian = np.vstack([read[used] * delta[k] for _, read, used, delta in group])
             hessian += jacobian @ jacobian.T

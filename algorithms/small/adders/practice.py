@@ -60,9 +60,13 @@ class Practice:
             scores = values.T if last.pick == "max" else -values.T
             labels = answer(lesson.teacher, real[origins]).winner if lesson.labels is None else lesson.labels[origins]
             assert labels is not None
-            gain = _sharpness(scores, labels)
-            targets, middle = softmax(gain * scores), np.zeros(len(scores))
-            size = np.full(len(scores), (1 if last.pick == "max" else -1) / gain)
+            # Sums of kernels, and distances, are more like probabilities than like their logarithms.
+            one_sign = scores.min() >= 0 or scores.max() <= 0
+            forms = [scores, *[np.sign(scores.sum()) * np.log(np.abs(scores) + 1e-300)] * bool(one_sign)]
+            surprises, gains = zip(*(_sharpness(form, labels) for form in forms), strict=True)
+            best = int(np.argmin(surprises))
+            targets, middle = softmax(gains[best] * forms[best]), np.zeros(len(scores))
+            size = np.full(len(scores), (1 if last.pick == "max" else -1) / gains[0])
         else:
             middle, size = values.mean(axis=0), values.std(axis=0)
             size = np.where(size > 1e-9 * np.abs(middle), size, 1.0)
@@ -117,12 +121,13 @@ def _rows_near(real: Floats, two_valued: Flags, rng: np.random.Generator, *, wid
     return np.where(two_valued, np.where(rng.random(base.shape) < share, other, base), moved), origins
 
 
-def _sharpness(scores: Floats, labels: Ints) -> float:
-    """The factor that makes scores of any kind, distances too, the likeliest logarithms of probabilities."""
+def _sharpness(scores: Floats, labels: Ints) -> tuple[float, float]:
+    """The least surprise at the labels, if scores times a factor are logarithms of probabilities; and the factor."""
     ordered = np.sort(scores, axis=0)
-    lead = float((ordered[-1] - ordered[-2:][0]).mean()) or 1.0
+    lead = float(np.median(ordered[-1] - ordered[-2:][0])) or 1.0
 
     def surprise(exponent: float) -> float:
         return -float(np.log(softmax(scores * np.exp(exponent) / lead)[labels, np.arange(len(labels))] + 1e-3).mean())
 
-    return float(np.exp(minimize_scalar(surprise, bounds=(0.0, 3.0), method="bounded").x)) / lead
+    found = minimize_scalar(surprise, bounds=(0.0, 3.0), method="bounded", options={"xatol": 0.01})
+    return float(found.fun), float(np.exp(found.x)) / lead

@@ -26,7 +26,7 @@ class Ladder:
             if len(totals) == len(self.rungs):
                 if max(self.rungs[-1].sizes[1:-1], default=1) == 1:
                     break
-                self.rungs.append(refitted(_fewer_neurons(self.rungs[-1], self.practice), self.practice, price, 6))
+                self.rungs.append(refitted(_fewer_neurons(self.rungs[-1], self.practice), self.practice, price, 4))
             luts, besides = weight_luts(rung := self.rungs[len(totals)], self.practice, price)
             totals.append(distance_of(rung, self.practice) + price * (luts.sum() + besides))
         return self.rungs[int(np.argmin(totals))]

@@ -15,10 +15,11 @@ from neurosil.algorithms.small.adders.starts import distilled_start, linear_star
 from neurosil.algorithms.small.students import Judge, Lesson, Student, Verdict
 from neurosil.algorithms.supervised import one_thread
 
-#: First prices, in nats and in half the squared standard deviations of an output. Both suit a budget of about one.
-_CLASS_PRICE, _NUMBER_PRICE = 1e-3, 5e-8
+#: First prices, which suit a budget of about one: times the square of the classes, and times the weights per output.
+_CLASS_PRICE, _NUMBER_PRICE = 9e-3, 1.2e-5
 _LONGEST_STRIDE, _SHORTEST_STRIDE = 16.0, 1.25
-_TRIES = 7
+#: A start gets fewer tries the more weights it has, so that the time stays bounded.
+_TRIES, _FEWEST_TRIES, _CLASS_WEIGHTS, _NUMBER_WEIGHTS = 7, 2, 2000, 12_000
 
 
 def search_adders(lesson: Lesson, judge: Judge, seed: int = 0) -> None:
@@ -26,11 +27,10 @@ def search_adders(lesson: Lesson, judge: Judge, seed: int = 0) -> None:
     rng = np.random.default_rng(seed)
     with one_thread():
         practice = Practice.of(lesson, rng)
-        price = _CLASS_PRICE if practice.classifies else _NUMBER_PRICE * len(practice.targets)
         search = _Search(practice, judge)
-        search.home_in(linear_start(practice, price), price)
+        search.home_in(linear_start(practice, search.first_price(len(practice.x) * len(practice.targets))))
         start = teacher_start(lesson.teacher, practice) or distilled_start(practice, rng)
-        search.home_in(refitted(start, practice, price, 2), price)
+        search.home_in(refitted(start, practice, search.first_price(len(start.parameters)), 2))
 
 
 def student_at(network: Network, practice: Practice, price: float) -> Student:
@@ -46,10 +46,20 @@ class _Search:
     #: The LUTs of the cheapest student that has passed.
     best: float = np.inf
 
-    def home_in(self, start: Network, price: float) -> None:
+    def first_price(self, weights: int) -> float:
+        outputs = len(self.practice.targets)
+        return _CLASS_PRICE / max(outputs, 3) ** 2 if self.practice.classifies else _NUMBER_PRICE * outputs / weights
+
+    def home_in(self, start: Network) -> None:
+        weights, allowed = len(start.parameters), _CLASS_WEIGHTS if self.practice.classifies else _NUMBER_WEIGHTS
+        price, tries = self.first_price(weights), min(_TRIES, max(_FEWEST_TRIES, allowed // weights))
         ladder, floor = Ladder(self.practice, [start]), distance_of(start, self.practice)
         passed, failed = 0.0, np.inf
-        for _ in range(_TRIES):
+        for left in reversed(range(tries + 1)):
+            if not left:  # the spare try is for a student that is nearly its start
+                if self.best < np.inf or len(start.sizes) == 2:
+                    return
+                price /= _LONGEST_STRIDE
             verdict = self.judge(student_at(ladder.best(price), self.practice, price))
             self.best = min(self.best, verdict.best_luts or np.inf, verdict.luts if verdict.passes else np.inf)
             if verdict.passes:

@@ -17,7 +17,8 @@ _MOST_SUM_LEVELS, _MOST_ENTRIES = 2.0**20, 2.0**11
 _SCALES_TRIED = 24
 #: A curve is as good as level outside a span this wide.
 _CURVE_SPAN = 8.0
-IN_C, OUT_C = 0.5, 4.0
+#: The LUTs of one more bit: for each weight that reads an input, and for a table's words.
+_READER_LUTS, _TABLE_LUTS = 0.5, 4.0
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def sized(network: Network, practice: Practice, price: float) -> tuple[Sizes, Ne
             else:
                 spans = np.minimum(np.ptp(signals.sums[layer], axis=1), _CURVE_SPAN)
                 drops.append(_table_drops(units[layer], spans, felt.sums[layer] / price))
-                fine = best_step(price, felt.inputs[layer + 1], OUT_C + readers)
+                fine = best_step(price, felt.inputs[layer + 1], _TABLE_LUTS + readers)
                 step = np.exp2(np.log2(fine).round().clip(-MOST_BITS, 0))
             steps.append(step)
             bits = np.ceil(np.log2(np.ptp(signals.outputs[layer + 1], axis=1) / step + 1)).clip(1, MOST_BITS)
@@ -114,7 +115,7 @@ def _covering_columns(network: Network, practice: Practice, price: float, felt: 
     ranges = np.where(greatest > least, greatest - least, 1.0)
     spans = np.where(fixed, span / practice.spreads, np.where(practice.two_valued, 2 * ranges, ranges))
     readers = np.count_nonzero(network.layers()[0][:, 1:], axis=0)
-    fine = best_step(price, felt.inputs[0], np.maximum(IN_C * readers, 1))
+    fine = best_step(price, felt.inputs[0], np.maximum(_READER_LUTS * readers, 1))
     bits = np.log2(spans / fine).round().clip(1, MOST_BITS).astype(np.int64)
     bits[practice.two_valued & ~fixed] = 1
     for j, values in zip(np.flatnonzero(fixed), (given - low) / span, strict=True):
