@@ -135,8 +135,8 @@ class _Mapper:
                 return [self._comparison(word(node.left), word(right))]
             case ast.BinOp(op=ast.LShift()):
                 return [0] * _number(node.right) + word(node.left)
-            case ast.BinOp(op=ast.RShift()):
-                return word(node.left)[_number(node.right) :]
+            case ast.BinOp(op=ast.RShift()):  # a truth table, shifted by its address
+                return [self._gate(_number(node.left), *word(node.right))]
             case ast.BinOp(op=ast.Add() | ast.Sub()):
                 a, b = (_fitted(word(part), cell.bits) for part in (node.left, node.right))
                 if isinstance(node.op, ast.Add):
