@@ -24,7 +24,7 @@ LossGauge: TypeAlias = Callable[[Answerer], float]
 # Copies are moved half as far as the rows that tables learn from. Further, they would favour what was taught so.
 _COPIES, _REACH = 6000, 0.5
 # Where a student and the original differ, the original is less often right than its own scores say. Its regret counts
-# by this share, and is taken to miss the true loss by about so many budgets.
+# by this share. A regret of one point is taken to miss the true loss by about so many points.
 _REGRET_SHARE, _REGRET_DOUBT = 0.55, 0.6
 #: The margin, in standard errors.
 _MARGIN = 0.5
@@ -33,7 +33,7 @@ _FEWEST_NEURONS, _MOST_NEURONS, _MOST_YARDSTICK_ROWS = 8, 64, 6000
 
 @dataclass(frozen=True)
 class _Numbers:
-    """The difference from float on validation rows. Its noise is judged from parts of them."""
+    """The difference from float on validation rows. Its noise is judged by drawing them anew."""
 
     interface: Quantities
     rows: Floats
