@@ -8,8 +8,10 @@ from contextlib import contextmanager
 import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from neurosil.core.interface import Quantities
+from neurosil.core.records import Floats
 from neurosil.report.evidence import AnalogEvidence, Outcome
 from neurosil.report.wording import ERRORS
 
@@ -44,10 +46,14 @@ def _figure(height: float = 2.9) -> Figure:
     return Figure(figsize=(4.8, height), layout="constrained")
 
 
+def data_uri(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
 def _uri(figure: Figure) -> str:
     svg = io.BytesIO()
     figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+    return data_uri("image/svg+xml", svg.getvalue())
 
 
 def residuals(interface: Quantities, outcomes: dict[str, Outcome], target: int) -> str:
@@ -90,6 +96,15 @@ def score_by_bits(scores: dict[int, float], float_score: float, metric: str) -> 
         xticks=list(scores),
     )
     axes.legend()
+    return _uri(figure)
+
+
+def energy(times: Floats, energies: Floats, side: str, unit: str) -> str:
+    axes = (figure := _figure(2.2)).subplots()
+    axes.step(times, energies, where="post", color=COLOURS[side], linewidth=1.4)
+    axes.plot(times[[0, -1]], energies[[0, -1]], "o", color=COLOURS[side], markersize=4)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.set(xlabel=unit, ylabel="energy")
     return _uri(figure)
 
 
