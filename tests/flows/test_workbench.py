@@ -85,7 +85,7 @@ def test_only_its_own_page_with_its_token_is_answered(url):
         ("store", {"drawing": drawing(DIGITS, (7, 6))}, "should have 7x6 pixels"),
         ("store", {"drawing": drawing([[1, -1]] * 65, (1, 2))}, "takes 64 patterns"),
         ("store", {"drawing": drawing(DIGITS, (7, 7)), "rule": "guess"}, "projection"),
-        ("store", {"drawing": drawing(np.eye(256)[:9], (16, 16)), "rule": "lp"}, "may be 100,000"),
+        ("store", {"drawing": drawing(np.eye(256)[:9], (16, 16)), "rule": "lp"}, "may be 50,000"),
         ("recall", {"side": "float", "model": "AAAA", "probe": "01"}, "The model is not a neurosil model"),
         ("text", {"rows": 2, "columns": 2, "patterns": [{"name": "#", "bits": "0110"}]}, "cannot keep these names"),
     ],

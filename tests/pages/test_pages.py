@@ -134,6 +134,7 @@ def test_the_report_fits_a_phone_and_keeps_names_as_text(visit, tmp_path, networ
     expect(page.locator(".summary tbody tr").first.locator("td")).to_have_text(scores)
     expect(page.locator(".matrix, .gallery").first).to_contain_text(name)
     assert_fits_desktop_and_phone(page)
+    assert page.locator(".scroll").first.evaluate("box => box.scrollWidth == box.clientWidth")  # the scores
 
 
 def test_the_whole_book_is_one_page_and_goes_on_after_a_failure(visit, tmp_path, monkeypatch):

@@ -23,7 +23,7 @@ from neurosil.flows.training import fit
 
 MAX_SIDE, MAX_NEURONS, MAX_PATTERNS, MAX_NAME = 32, 256, 64, 60
 # A linear programme's time grows steeply with this product, and the page cannot stop it.
-_MOST_PROGRAMME_TERMS = 100_000
+_MOST_PROGRAMME_TERMS = 50_000
 
 #: A picture, row after row. 1 is ink.
 Bits = Annotated[str, Field(pattern=r"^[01]+$", max_length=MAX_NEURONS)]

@@ -125,6 +125,8 @@ def _verdict(memory: Memory, found: Answer) -> str:
     wrong = (np.sign(found.values[0]) != memory.patterns).sum(axis=1)
     if found.settled is not None and not found.settled[0]:
         why = "it never came to rest"
+    elif undecided := (found.values == 0).sum():
+        why = f"{undecided} pixel(s) are zero, neither on nor off"
     elif wrong.max() == memory.patterns.shape[1]:
         why = f"the negative of {memory.labels[wrong.argmax()]}"
     else:
@@ -146,7 +148,7 @@ def recall(asked: Probing) -> dict[str, Any]:
         "bits": to_bits(found.answer.values[0]),
         "verdict": _verdict(model.interface, found.answer),
         "matched": bool(model.interface.decide(found.answer)[0] >= 0),
-        "energy": _energy(model, np.vstack([probe, found.answer.values])).tolist(),
+        "energy": _energy(model, np.vstack([probe, found.answer.values])).round(9).tolist(),
         "lines": found.lines,
         "plots": list(found.plots.items()),
         "disagrees": found.disagrees,
