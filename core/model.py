@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from neurosil.core import ops
+from neurosil.core.display import Table, as_html
 from neurosil.core.errors import InputError
 from neurosil.core.graph import Graph
 from neurosil.core.interface import Classes, Codebook, Components, Interface, Memory
@@ -51,3 +52,17 @@ class Model(Record):
     def fingerprint(self) -> str:
         """A short hash that ties generated files to this model."""
         return hashlib.sha256(pack(self)).hexdigest()[:12]
+
+    def _outline(self) -> str:
+        inputs, outputs = self.graph.input_width, self.graph.widths[self.graph.output.name]
+        return f"{self.network} to {self.interface.task}, with {inputs} input(s) and {outputs} output(s)"
+
+    def __repr__(self) -> str:
+        return f"<Model: {self._outline()}>"
+
+    def _repr_html_(self) -> str:
+        nodes = [
+            [node.name, type(node).__name__, ", ".join(node.inputs), str(self.graph.widths[node.name])]
+            for node in self.graph.nodes
+        ]
+        return as_html([f"Model {self.fingerprint}: {self._outline()}.", Table(["node", "op", "of", "values"], nodes)])

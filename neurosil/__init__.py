@@ -17,11 +17,12 @@ if TYPE_CHECKING:
     from neurosil.flows.synthesis import synth
     from neurosil.flows.tour import demo, doctor
     from neurosil.flows.training import train
+    from neurosil.flows.workbench import workbench
 
 __all__ = [
     "BudgetError", "HardwareError", "InputError", "Model", "NeurosilError", "Progress", "ToolError",
     "block", "book", "compare", "demo", "doctor", "export", "predict", "reload", "save", "simulate", "spice", "synth",
-    "train", "verilog",
+    "train", "verilog", "workbench",
 ]  # fmt: skip
 
 # Imported on first use: the numerical libraries take seconds, and `neurosil --help` needs none of them.
@@ -39,6 +40,7 @@ _HOMES = {
     "flows.synthesis": ("synth",),
     "flows.tour": ("demo", "doctor"),
     "flows.training": ("train",),
+    "flows.workbench": ("workbench",),
 }
 
 

@@ -3,7 +3,22 @@
 from typing import Literal
 
 from neurosil.core.costs import Cells, Family, Lint, Routed
+from neurosil.core.display import as_html
 from neurosil.core.records import Record
+
+
+class Shown(Record):
+    """A notebook shows it as the command prints it."""
+
+    def _repr_html_(self) -> str:
+        from neurosil.report.summaries import summary  # it imports this module
+
+        return as_html(summary(self))
+
+    def __repr__(self) -> str:
+        from neurosil.report.summaries import one_line
+
+        return one_line(self)
 
 
 class Rows(Record):
@@ -63,7 +78,7 @@ class AnalogResult(HardwareResult):
     figures: dict[str, float] | None = None
 
 
-class Checked(Record):
+class Checked(Shown):
     """The result of `simulate` and `block`."""
 
     digital: DigitalResult | None = None
@@ -85,7 +100,7 @@ class BenchRun(Record):
     problems: list[str]
 
 
-class Synthesised(Record):
+class Synthesised(Shown):
     """The result of `synth`. A figure is None where its step was not asked for, or could not run."""
 
     engine: str
@@ -113,7 +128,7 @@ class Synthesised(Record):
         return not self.problems
 
 
-class Trained(Record):
+class Trained(Shown):
     format: Literal[1] = 1
     network: str
     task: str
@@ -133,7 +148,7 @@ class Comparison(Checked, Trained):
     synthesis: Synthesised | None = None
 
 
-class Generated(Record):
+class Generated(Shown):
     """The result of `verilog` and `spice`. Nothing has been simulated yet, so the score is an estimate."""
 
     folder: str
@@ -166,7 +181,7 @@ class Claim(Record):
     reproduced: bool
 
 
-class Reproduction(Record):
+class Reproduction(Shown):
     id: str
     title: str
     #: What was used where the book's data or settings are lost.

@@ -148,6 +148,11 @@ class Bench:
         self.dut.m_axis_tready.value = 0
         return outputs
 
+    def record_alone(self, vector: int) -> None:
+        """The beats so far are those of one vector."""
+        start = self.sent[0]
+        record(single=vector, sent=[t - start for t in self.sent], received=[t - start for t in self.received])
+
     async def expect_silence(self) -> None:
         """Nothing more may come, for as long as an answer took."""
         await Timer((self.received[0] - self.sent[0] + 16) * PERIOD_NS, "ns")
@@ -190,6 +195,8 @@ async def rows_back_to_back(dut: Any) -> None:
     paced = ends[group - 1 :: group] or [0]
     record(outputs=outputs[:count], cycles=ends[count - 1] - bench.sent[0] + 1)
     record(paced_cycles=paced[-1] - paced[0], paced_rows=group * (len(paced) - 1))
+    if len(rows) == 1 and not VECTORS["skipped_rows"]:
+        bench.record_alone(0)
     compare(rows, outputs, "back to back")
     await bench.expect_silence()
 
@@ -218,8 +225,7 @@ async def vectors_one_at_a_time(dut: Any) -> None:
         sums.clear()
         bench.sent, bench.received = [], []
         outputs = await bench.exchange([vector])
-        start = bench.sent[0]
-        record(single=vector, sent=[t - start for t in bench.sent], received=[t - start for t in bench.received])
+        bench.record_alone(vector)
         if probed:
             for address, name, expected in zip(
                 VECTORS["probe_addresses"], VECTORS["probe_names"], VECTORS["probe_sums"][k], strict=True

@@ -55,4 +55,4 @@ def block(result: Checked) -> None:
         _learned(result)
     elif isinstance(result, Pulsed):
         _pulsed(result)
-    printing.checked(result)
+    printing.show(result)

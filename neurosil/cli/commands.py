@@ -201,7 +201,7 @@ def verilog(
     as_json: Json = False,
 ) -> None:
     """Write a model's Verilog, with vectors and a cocotb bench."""
-    _finish(_call(neurosil.verilog, locals()), as_json, printing.generated)
+    _finish(_call(neurosil.verilog, locals()), as_json, printing.show)
 
 
 @app.command()
@@ -231,7 +231,7 @@ def spice(
     as_json: Json = False,
 ) -> None:
     """Write a model's SPICE deck."""
-    _finish(_call(neurosil.spice, locals()), as_json, printing.generated)
+    _finish(_call(neurosil.spice, locals()), as_json, printing.show)
 
 
 @app.command()
@@ -256,7 +256,7 @@ def simulate(
 ) -> None:
     """Run the files now in a design folder against their reference."""
     result = _call(neurosil.simulate, locals())
-    _finish(result, as_json, yields.show, passed=result.passed)
+    _finish(result, as_json, printing.show, passed=result.passed)
 
 
 @app.command()
@@ -276,7 +276,7 @@ def synth(
 ) -> None:
     """Synthesise, place and route a design: cells, clock rate, MCPS."""
     result = _call(neurosil.synth, locals())
-    _finish(result, as_json, printing.synthesised, passed=result.passed)
+    _finish(result, as_json, printing.show, passed=result.passed)
 
 
 @app.command()
@@ -337,10 +337,27 @@ def book(
         Path | None, Option("-o", "--out", metavar="DIR", help="Where to write its figure and results.")
     ] = None,
     data: Annotated[Path | None, Option(metavar="FILE", help="Your own data, for experiments that take some.")] = None,
+    all: Annotated[bool, Option("--all", help="Run every one, and write one page. Takes minutes.")] = False,
     as_json: Json = False,
 ) -> None:
     """Run one of the book's experiments, and set its numbers beside ours."""
-    _finish(_call(neurosil.book, locals()), as_json, printing.book)
+    result = _call(neurosil.book, locals())
+    _finish(result, as_json, printing.book)
+    raise typer.Exit(getattr(result, "exit_status", 0))
+
+
+@app.command()
+def workbench(
+    data: Annotated[Path | None, Argument(metavar="[FILE]", help="Patterns or a Hopfield model to start with.")] = None,
+    port: Annotated[int | None, Option(metavar="N", help="The port on 127.0.0.1. Default: any that is free.")] = None,
+    browser: Annotated[bool, Option(help="Open the page in your browser.")] = True,
+    as_json: Json = False,
+) -> None:
+    """Draw patterns on a local page, and see float, Verilog and SPICE recall them."""
+    with _call(neurosil.workbench, locals()) as bench, contextlib.suppress(KeyboardInterrupt):
+        said = json.dumps({"url": bench.url}) if as_json else f"The workbench is at {bench.url}\nCtrl-C stops it."
+        print(said, flush=True)
+        bench.wait()
 
 
 @app.command()

@@ -14,22 +14,9 @@ from rich.console import Console
 from rich.table import Table
 
 from neurosil.cli.terminal import printable
-from neurosil.report import costs, wording
 
 if TYPE_CHECKING:  # they bring NumPy and pydantic, which --help does without
-    from neurosil.results import (
-        Checked,
-        Comparison,
-        Exported,
-        Generated,
-        Predictions,
-        Reproduction,
-        Synthesised,
-        Tool,
-        Trained,
-    )
-
-_MOST_RULE_LINES = 200
+    from neurosil.results import Comparison, Exported, Predictions, Shown, Tool, Trained
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -41,10 +28,19 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     Console(markup=False, highlight=False, emoji=False).print(table)
 
 
+def show(result: Shown) -> None:
+    from neurosil.report.summaries import summary  # it brings NumPy and pydantic
+
+    for part in summary(result):
+        if isinstance(part, str):
+            print(printable(part))
+        else:
+            table(part.header, part.rows)
+
+
 def comparison(result: Comparison, folder: Path) -> None:
-    print(f"\n{result.network}, {result.rows.test} {wording.unit(result.metric)}\n")
-    table(["", "float", *result.backends], wording.side_by_side(result))
-    print("", *map(printable, wording.verdict(result)), f"Report: {folder / 'report.html'}", sep="\n")
+    show(result)
+    print(f"Report: {folder / 'report.html'}")
 
 
 def comparisons(results: Mapping[str, Comparison], folder: Path) -> None:
@@ -53,54 +49,13 @@ def comparisons(results: Mapping[str, Comparison], folder: Path) -> None:
 
 
 def trained(result: Trained, path: Path) -> None:
-    scores = [
-        (result.float.score, result.rows.test, wording.unit(result.metric)),
-        (result.float.train_score, result.rows.train, "training rows"),
-    ]
-    said = [
-        f"{wording.score(result.metric, value)} on {count} {rows}" for value, count, rows in scores if value is not None
-    ]
-    print(f"{result.network}: {result.metric} {', '.join(said)}. Saved as {path}.")
-    lines = (result.rules or "").splitlines()
-    for line in lines[:_MOST_RULE_LINES]:
-        print(printable(line))
-    if len(lines) > _MOST_RULE_LINES:
-        print(f"... and {len(lines) - _MOST_RULE_LINES:,} more lines, which --json gives.")
-
-
-def generated(result: Generated) -> None:
-    print(f"{result.design}: wrote {', '.join(result.files)} to {result.folder}.")
-    if result.word_lengths:
-        print("Word lengths: " + ", ".join(f"{word} {bits}" for word, bits in result.word_lengths.items()) + ".")
-    if result.estimated_score is not None:
-        own, base = (wording.score(result.metric, value) for value in (result.estimated_score, result.float_score))
-        print(
-            f"Estimated {result.metric} {own}, float {base}, "
-            f"on {result.vectors} {wording.unit(result.metric)}; none simulated yet."
-        )
-    print(f"To check it: neurosil simulate {result.folder}")
+    show(result)
+    print(f"Saved as {path}.")
 
 
 def exported(result: Exported) -> None:
     names = ", ".join(result.inputs[:20]) + ", ..." * (len(result.inputs) > 20)
     print(printable(f"Wrote {result.file}. It takes rows of {names}, and gives {' and '.join(result.outputs)}."))
-
-
-def checked(result: Checked) -> None:
-    for name, backend in result.backends.items():
-        print(
-            printable(wording.check(name, backend)),
-            *(f"  {printable(problem)}" for problem in backend.problems[1:4]),
-            sep="\n",
-        )
-    if result.analog and result.analog.figures:
-        table(["figure", "measured"], [[name, f"{value:g}"] for name, value in result.analog.figures.items()])
-
-
-def synthesised(result: Synthesised) -> None:
-    print(printable(f"\n{result.engine}\n"))
-    table(["", *(costs.FAMILIES[family] for family in result.cells)], costs.cell_rows(result))
-    print("", *map(printable, [*costs.findings(result), *result.problems, f"Report: {result.report}"]), sep="\n")
 
 
 def _as_text(cell: str) -> str:
@@ -122,15 +77,11 @@ def predictions(result: Predictions) -> None:
         writer.writerow(_as_text(cell) if isinstance(cell, str) else cell for cell in row)
 
 
-def book(result: Reproduction | Mapping[str, str]) -> None:
+def book(result: Shown | Mapping[str, str]) -> None:
     if isinstance(result, Mapping):
         table(["id", "experiment"], list(result.items()))
-        return
-    print(f"{result.id}: {result.title}\n{printable(result.setup)}\n")
-    rows = [[claim.what, claim.book, claim.ours, "yes" if claim.reproduced else "NO"] for claim in result.claims]
-    table(["claim", "the book", "ours", "reproduced"], rows)
-    if result.figure:
-        print(f"\nFigure: {result.figure}")
+    else:
+        show(result)
 
 
 def tools(found: Mapping[str, Tool]) -> None:

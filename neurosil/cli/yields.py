@@ -1,17 +1,9 @@
-"""The options and the output of `simulate` for an analog designer's questions."""
-
-from __future__ import annotations
+"""The options of `simulate` for an analog designer's questions."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
-
-from neurosil.cli import printing
-from neurosil.report import yields
-
-if TYPE_CHECKING:
-    from neurosil.results import Checked
 
 Trials = Annotated[int | None, Option(metavar="N", help="Draw this many analog chips, for the yield. Default: 1000.")]
 Mismatch = Annotated[float | None, Option(metavar="PERCENT", help="Standard deviation of each resistor and capacitor.")]
@@ -30,20 +22,3 @@ SpiceSeconds = Annotated[
 ]
 Series = Annotated[str | None, Option(metavar="NAME", help="Round parts to e24, e96 or unit, and list them.")]
 UnitCapacitor = Annotated[float | None, Option(metavar="FF", help="For --series unit, in femtofarads. Default: 10.")]
-
-
-def show(result: Checked) -> None:
-    from neurosil.yield_results import Examined  # it brings NumPy, which --help does without
-
-    printing.checked(result)
-    if not isinstance(result, Examined):
-        return
-    if result.figures:
-        print("", *yields.figure_lines(result.figures), sep="\n")
-    if result.corners:
-        print(f"\nCorners in ngspice, on {result.corners[0].vectors} vectors:")
-        printing.table(yields.CORNERS_HEADER, yields.corner_rows(result.corners))
-    if result.monte_carlo:
-        print("", *yields.yield_lines(result.monte_carlo), sep="\n")
-        if result.monte_carlo.causes:
-            printing.table(yields.CAUSES_HEADER, yields.cause_rows(result.monte_carlo))

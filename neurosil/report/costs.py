@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from neurosil.report.chips import Machine, ranked
+from neurosil.report.templates import fill
 
 if TYPE_CHECKING:
     from neurosil.results import Synthesised
@@ -66,11 +67,9 @@ def findings(result: Synthesised) -> list[str]:
 
 
 def section(result: Synthesised, *, whole_page: bool = False) -> str:
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
     ours = Machine("this design", "digital, on an FPGA", result.weight_bits or "", result.mcps, result.mcups)
-    environment = Environment(loader=PackageLoader("neurosil.report", "."), autoescape=True, undefined=StrictUndefined)
-    return environment.get_template("costs.html").render(
+    return fill(
+        "costs.html",
         result=result,
         whole_page=whole_page,
         families=[FAMILIES[family] for family in result.cells],

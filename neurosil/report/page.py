@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from neurosil.core.interface import Classes, Memory, Quantities, Unsupervised
 from neurosil.core.records import Floats, Ints
 from neurosil.report import figures, wording
 from neurosil.report.evidence import Evidence, Outcome
+from neurosil.report.templates import fill
 from neurosil.results import Comparison
 
 _LARGEST_MATRIX, _MOST_PICTURES, _MOST_TARGETS = 40, 12, 6
@@ -98,11 +98,6 @@ def _illustrations(result: Comparison, evidence: Evidence) -> dict[str, Any]:
 
 
 def render(result: Comparison, evidence: Evidence) -> str:
-    environment = Environment(
-        loader=PackageLoader("neurosil.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-    )
     errors = {
         name: side.layer_errors
         for name, side in (("digital", evidence.digital), ("analog", evidence.analog))
@@ -110,7 +105,8 @@ def render(result: Comparison, evidence: Evidence) -> str:
     }
     with figures.style():
         illustrations = _illustrations(result, evidence)
-    return environment.get_template("report.html").render(
+    return fill(
+        "report.html",
         result=result,
         evidence=evidence,
         interface=evidence.model.interface,

@@ -31,6 +31,10 @@ def quantity(value: float, symbol: str) -> str:
     return str(Quantity(value, symbol).render(prec=2))
 
 
+def word_lengths(widths: dict[str, int]) -> str:
+    return "Word lengths: " + ", ".join(f"{word} {bits}" for word, bits in widths.items()) + "."
+
+
 def check(name: str, result: DigitalResult | AnalogResult) -> str:
     """Whether a design agrees with its reference."""
     if result.problems:
