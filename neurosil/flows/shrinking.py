@@ -34,7 +34,7 @@ from neurosil.results import Shrunk, Trial
 Route: TypeAlias = Literal["tables", "adders", "original"]
 _TASK, _MOST_ROWS = "Shrinking", 16_000
 # A larger original takes seconds to size up, and could not be the smallest.
-_MOST_CONNECTIONS = 3000
+_MOST_CONNECTIONS = 1500
 
 
 @dataclass(frozen=True)
