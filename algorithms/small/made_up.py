@@ -27,11 +27,9 @@ class Neighbourhoods:
             self.near[own] = own[near[:, np.arange(_NEIGHBOURS) % near.shape[1]]]
             gaps.append(distances[:, 1:2].ravel())
         usual = np.median(np.concatenate(gaps)) if sum(map(len, gaps)) else 0.0
-        self.jitter = (_JITTER * usual / np.sqrt(max(np.count_nonzero(spread), 1)) * spread).astype(np.float32)
+        self.jitter = (_JITTER * usual / np.sqrt(max(int(np.count_nonzero(spread)), 1)) * spread).astype(np.float32)
 
-    def draw(
-        self, count: int, rng: np.random.Generator, *, first: int = 0, reach: float = 1.0
-    ) -> tuple[Floats, Ints]:
+    def draw(self, count: int, rng: np.random.Generator, *, first: int = 0, reach: float = 1.0) -> tuple[Floats, Ints]:
         """Rows made from row `first` and later ones, each with the place in `labels` of its origin."""
         base = rng.choice(np.flatnonzero(self.kept >= first), count)
         a, b, c, d = (self.rows[self.near[base, rng.integers(_NEIGHBOURS, size=count)]] for _ in range(4))

@@ -13,8 +13,8 @@ from neurosil.digital.unrolled.cells import WIRE, Circuit, Lane
 from neurosil.digital.unrolled.choices import at_least, clamped, equal, looked_up, select, tournament
 from neurosil.digital.unrolled.functions import along_segments, quotient
 from neurosil.digital.unrolled.matrices import matrix_product
-from neurosil.digital.unrolled.votes import counted, counts_votes, truth_tables
 from neurosil.digital.unrolled.values import Value, floor_shift, low_bits, product, rebased, weighted_sum, word
+from neurosil.digital.unrolled.votes import counted, counts_votes, truth_tables
 
 
 def lower(network: FixedNetwork, lane_bits: int, *, tail_only: bool = False) -> Circuit:

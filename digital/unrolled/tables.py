@@ -29,7 +29,11 @@ def joined(circuit: Circuit, bits: Sequence[Cell], high: int) -> Cell:
 
 def _distinct(bits: Iterable[Cell]) -> list[Cell]:
     """In order, with no constant, and with the bit itself in place of its complement."""
-    plain = {bit.table_inputs[0] if len(bit.table_inputs) == 1 else bit for bit in bits if bit.operands or not bit.expression.isdigit()}
+    plain = {
+        bit.table_inputs[0] if len(bit.table_inputs) == 1 else bit
+        for bit in bits
+        if bit.operands or not bit.expression.isdigit()
+    }
     return sorted(plain, key=lambda bit: bit.index)
 
 
@@ -51,7 +55,7 @@ def _essential(inputs: Sequence[Cell], entries: Ints) -> tuple[list[Cell], Ints]
     cube, used = entries.reshape((2,) * len(inputs), order="F"), list[Cell]()
     for k in reversed(range(len(inputs))):
         if np.array_equal(cube.take(0, k), cube.take(1, k)):
-            cube = cube.take(0, k)
+            cube = np.asarray(cube.take(0, k))
         else:
             used.insert(0, inputs[k])
     return used, np.ravel(cube, order="F")

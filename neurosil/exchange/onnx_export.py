@@ -105,7 +105,11 @@ class _Writer:
                 halves = (self("Floor", self("Mul", codes, 0.5 ** (node.bits + k))) for k in (0, 1))
                 bits = self("Sub", next(halves), self("Mul", next(halves), 2.0))
                 count, size = node.entries.shape
-                places = self("Add", self("MatMul", bits, 2.0 ** np.arange(node.bits.shape[1])), size * np.arange(count, dtype=float))
+                places = self(
+                    "Add",
+                    self("MatMul", bits, 2.0 ** np.arange(node.bits.shape[1])),
+                    size * np.arange(count, dtype=float),
+                )
                 return self("Gather", node.entries.ravel().astype(float), self("Cast", places, to=TensorProto.INT64))
             case ops.Reduce(fold="sum" | "difference"):
                 matrix = np.zeros((width, len(node.groups)))

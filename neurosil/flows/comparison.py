@@ -200,7 +200,9 @@ def _digital(
     evidence = DigitalEvidence(
         manifest=design.manifest,
         outcome=outcome,
-        layer_errors={} if is_new else _fixed_layer_errors(model, quantised, some_rows(model, test, _LAYER_ROWS).inputs),
+        layer_errors={}
+        if is_new
+        else _fixed_layer_errors(model, quantised, some_rows(model, test, _LAYER_ROWS).inputs),
         score_by_bits={} if is_new else _score_by_bits(model, quantised, some_rows(model, test, _CURVE_ROWS)),
         beats=run.singles.get(0),
     )

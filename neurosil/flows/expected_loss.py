@@ -85,7 +85,10 @@ def _regrets(teacher: Graph, rows: Floats, labels: Ints) -> Floats:
     scores = answer(teacher, rows).values * (1 if teacher.output.pick == "max" else -1)
     behind = scores - scores.max(axis=1, keepdims=True)
     # A row's own spread evens out scores such as sums of kernels, whose size changes from row to row.
-    forms = [behind / (np.median(np.ptp(scores, axis=1)) or 1.0), behind / (np.abs(scores).max(axis=1)[:, None] + 1e-300)]
+    forms = [
+        behind / (np.median(np.ptp(scores, axis=1)) or 1.0),
+        behind / (np.abs(scores).max(axis=1)[:, None] + 1e-300),
+    ]
 
     def fitted(form: Floats) -> tuple[float, Floats]:
         def surprise(exponent: float) -> float:
@@ -121,4 +124,4 @@ def class_gauge(lesson: Lesson, rows: Floats, labels: Ints, seed: int, *, seen: 
         right = min(right, _yardstick(lesson, copies, seed) == truth, key=np.sum)
     numbers = np.unique(origins, return_inverse=True)[1]
     regrets = _regrets(lesson.teacher, others, near.labels[sources])
-    return _Classes(copies, numbers, truth, right.astype(float), others, regrets)
+    return _Classes(copies, numbers, truth, np.asarray(right, float), others, regrets)

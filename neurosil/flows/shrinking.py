@@ -105,7 +105,9 @@ def _stand_in(model: Model, dataset: Dataset, student: Student) -> StandIn:
     interface = model.interface.scaled(student.gains, student.shifts)
     assert interface
     if isinstance(interface, Quantities):
-        gains, shifts = np.broadcast_arrays(student.output_gains, student.output_shifts, np.ones(len(interface.targets)))[:2]
+        gains, shifts = np.broadcast_arrays(
+            student.output_gains, student.output_shifts, np.ones(len(interface.targets))
+        )[:2]
         targets = tuple(
             NumberColumn(name=old.name, scale=old.scale * gain, offset=old.offset + old.scale * shift)
             for old, gain, shift in zip(interface.targets, gains, shifts, strict=True)
@@ -120,7 +122,9 @@ def _stand_in(model: Model, dataset: Dataset, student: Student) -> StandIn:
 def _trial(model: Model, test: Part, tried: _Tried) -> Trial:
     network, scores = tried.network, dict[str, float | None]()
     if len(test):
-        said: Answer = network.answer(test.inputs) if isinstance(network, Student) else fixed_answer(network, test.inputs)
+        said: Answer = (
+            network.answer(test.inputs) if isinstance(network, Student) else fixed_answer(network, test.inputs)
+        )
         scores = against_float(model.interface, said, answer(model.graph, test.inputs), test.truth)
     return Trial(
         route=tried.route,

@@ -38,7 +38,12 @@ def with_engine(graph: Graph, options: DigitalOptions, progress: Progress) -> Di
 
 
 def unrolled_design(
-    network: FixedNetwork, codes: Ints, interface: Interface | None = None, model: str | None = None, *, tail_only: bool = False
+    network: FixedNetwork,
+    codes: Ints,
+    interface: Interface | None = None,
+    model: str | None = None,
+    *,
+    tail_only: bool = False,
 ) -> tuple[Rtl, Vectors]:
     """The vectors are the rows of input `codes`, then stress vectors."""
     design, held_in, rows = unroll(network, tail_only=tail_only), network.input_format, len(codes)

@@ -76,7 +76,9 @@ def _illustrations(result: Comparison, evidence: Evidence) -> dict[str, Any]:
         evidence.digital,
         evidence.analog,
     )
-    shown: dict[str, Any] = dict.fromkeys(["gallery", "matrices", "residuals", "trade", "curve", "handshakes", "waveforms"])
+    shown: dict[str, Any] = dict.fromkeys(
+        ["gallery", "matrices", "residuals", "trade", "curve", "handshakes", "waveforms"]
+    )
     if isinstance(interface, Memory):
         shown["gallery"] = _recall_gallery(interface, outcomes)
     elif evidence.exact.truth is None or isinstance(interface, Unsupervised):

@@ -81,8 +81,14 @@ def shrinking(shrunk: Shrunk) -> str:
     if shrunk.file is None:
         return f"--shrink kept the original network, since no smaller one met the budget. Its logic takes {size}."
     before = "".join(f", against {trial.luts:,} unshrunk" for trial in shrunk.trials if trial.route == "original")
-    agrees = "" if chosen.agreement is None else f" It agrees with the original on {score('accuracy', chosen.agreement)} of the test rows."
-    return f"The design is a new model, saved as {shrunk.file}: {chosen.summary}. Its logic takes {size}{before}.{agrees}"
+    agrees = (
+        ""
+        if chosen.agreement is None
+        else f" It agrees with the original on {score('accuracy', chosen.agreement)} of the test rows."
+    )
+    return (
+        f"The design is a new model, saved as {shrunk.file}: {chosen.summary}. Its logic takes {size}{before}.{agrees}"
+    )
 
 
 def over_budget(result: Comparison) -> bool:

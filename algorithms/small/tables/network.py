@@ -70,10 +70,11 @@ class Ballot:
         wires = np.vstack([np.tile(np.arange(self.first_table), (inputs, 1)).T, self.wires])[used]
         coding, entries = self.coding, np.vstack([passing, self.entries])[used]
         elements, bits = coding.columns[wires], coding.bits[wires]
+        weights, bias = self.votes[:, used].astype(float), self.bias.astype(float)
         return [
             ops.Round(name="codes", inputs=(source,), frac_bits=0, low=0, high=(1 << coding.width) - 1, ties="up"),
             ops.Lookup(name="tables", inputs=("codes",), elements=elements, bits=bits, entries=entries),
-            ops.Affine(name="votes", inputs=("tables",), weights=self.votes[:, used], bias=self.bias, quantised=True),
+            ops.Affine(name="votes", inputs=("tables",), weights=weights, bias=bias, quantised=True),
             ops.Round(name="scores", inputs=("votes",), frac_bits=0, low=0, high=self.top),
         ]
 

@@ -10,7 +10,6 @@ from neurosil.algorithms.small.tables.training import Pool, Sample, Trainer
 from neurosil.core.graph import Graph
 from neurosil.core.records import Floats, Ints
 
-
 #: For each class, by the inputs of a table.
 TABLES_TO_START = {6: 9, 4: 16}
 _POOL_ROWS, _SAMPLE_ROWS = 120_000, 16_000
@@ -100,11 +99,12 @@ def _cheapest_cut(sample: Sample, c: int) -> tuple[float, Ints]:
     ballot, inputs = sample.ballot, sample.ballot.wires.shape[1]
     own = np.flatnonzero(ballot.votes[c])
     if len(own) > inputs:  # a counter shrinks by half a table's inputs at a time, and by a LUT for each
-        rises, count = np.array([_without(sample, c, voter)[0] for voter in own]), _step(len(own), inputs)
+        rises, count = np.array([_without(sample, c, voter)[0] for voter in own.tolist()]), _step(len(own), inputs)
         weakest = np.argsort(rises)[:count]
         return rises[weakest].sum() / (2 * count), own[weakest]
     tables = own[own >= ballot.first_table]
-    rises = np.array([sum(_without(sample, d, t)[0] for d in np.flatnonzero(ballot.votes[:, t])) for t in tables])
+    users = {t: np.flatnonzero(ballot.votes[:, t]).tolist() for t in tables.tolist()}
+    rises = np.array([sum(_without(sample, d, t)[0] for d in classes) for t, classes in users.items()])
     return (rises.min(), tables[[rises.argmin()]]) if len(tables) else (np.inf, tables)
 
 
@@ -113,7 +113,7 @@ def _step(voters: int, inputs: int) -> int:
 
 
 def prune(trainer: Trainer, luts: int) -> None:
-    """Save about so many LUTs. Classes that are easy to tell lose their tables first, and may borrow those of others."""
+    """Save about so many LUTs. Easy classes lose their tables first, and may borrow those of others."""
     sample, ballot = trainer.sample(), trainer.ballot
     inputs = ballot.wires.shape[1]
     cuts = {c: _cheapest_cut(sample, c) for c in range(len(ballot.bias))}

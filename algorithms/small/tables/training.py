@@ -48,7 +48,7 @@ class Pool:
             labels = source.labels[origins]
             taught, head = labels.copy(), slice(max(1, asked * len(rows) // count))
             if teacher:
-                taught[head] = answer(teacher, rows[head]).winner
+                taught[head] = np.asarray(answer(teacher, rows[head]).winner)
             parts.append((coding.wires(rows), labels, taught))
         return cls(*map(np.hstack, zip(*parts, strict=True)))
 
@@ -65,7 +65,7 @@ class Sample:
         counts = ballot.counts(voters)
         self.sharpness = np.float32(sharpness)
         # A class loses ties to those before it, as if its scores were lower by part of a step.
-        self.handicaps = np.arange(classes, dtype=np.float32) / classes
+        self.handicaps = (np.arange(classes) / classes).astype(np.float32)
         targets, every = np.zeros(counts.shape, np.float32), np.arange(seen)
         targets[pool.labels[window], every] = 1 - _TEACHER_SHARE
         targets[pool.taught[window], every] += _TEACHER_SHARE
@@ -76,8 +76,8 @@ class Sample:
         chance = np.minimum(1, hardness * size / hardness.sum())
         kept = np.flatnonzero(rng.random(seen) < chance)
         self.weights: Singles = 1 / (chance[kept] * np.float32(seen))
-        self.voters, self.counts, self.targets = (array.take(kept, axis=1) for array in (voters, counts, targets))
-        self.logits, self.odds = logits.take(kept, axis=1), odds.take(kept, axis=1)
+        self.voters, self.counts = voters.take(kept, axis=1), counts.take(kept, axis=1)
+        self.targets, self.logits, self.odds = (array.take(kept, axis=1) for array in (targets, logits, odds))
         self.total = self.odds.sum(axis=0)
         self.by_row = np.ascontiguousarray(self.voters[: ballot.first_table].T, np.int16)
 
