@@ -25,6 +25,7 @@ TRAINED = [
     a.Perceptron(max_iter=8),
     a.LVQClassifier(max_iter=4),
     a.SeparationClassifier(directions=5),
+    a.TableClassifier(2, sweeps=3, made_up_rows=1500),
     a.RBFClassifier(),
     a.RBFRegressor(),
     a.PinedaClassifier(hidden=1, max_iter=12),

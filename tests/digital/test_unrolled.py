@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from neurosil.core import ops
 from neurosil.core.errors import UnsupportedError
+from neurosil.core.evaluate import answer
 from neurosil.core.graph import Graph
 from neurosil.digital import reference
 from neurosil.digital.sums import TooWideError
@@ -251,3 +252,44 @@ def test_the_engine_is_chosen_by_size_with_a_reason(graph, arch, reason):
     choice = choose_engine(graph)
     assert choice.arch == arch
     assert reason in str(choice)
+
+
+@st.composite
+def ballots(draw):
+    """Tables that vote, and rows of codes. Wires repeat, tables may be constant, and codes may be signed."""
+    rng, inputs = np.random.default_rng(draw(st.integers(0, 10**6))), draw(st.integers(1, 6))
+    tables, classes, low = draw(st.integers(1, 30)), draw(st.integers(2, 11)), draw(st.sampled_from([0, -4]))
+    lookup = {
+        "elements": rng.integers(5, size=(tables, inputs)),
+        "bits": rng.integers(4, size=(tables, inputs)),
+        "entries": (rng.random((tables, 1 << inputs)) < rng.random((tables, 1))).astype(int),
+    }
+    votes = rng.choice(draw(st.sampled_from([[0, 1], [0, 0, 1, 1, -1, 2], [0, 0, 1, -3, 5, 7]])), (classes, tables))
+    counting = ops.Affine, {"weights": votes, "bias": -votes.sum(axis=1) // 3, "quantised": True}
+    scores = ops.Round, {"frac_bits": 0, "low": 0, "high": draw(st.sampled_from([1, 3, 5, 7, 15]))}
+    winner = ops.Winner, {"pick": draw(st.sampled_from(["min", "max"]))}
+    codes = ops.Round, {"frac_bits": 0, "low": low, "high": low + 7}
+    return chain(5, codes, (ops.Lookup, lookup), counting, scores, winner), rng.integers(low, low + 8, (60, 5))
+
+
+@icarus_only
+@settings(max_examples=EXAMPLES // 2, phases=[Phase.generate])
+@given(ballots(), st.booleans())
+def test_voting_tables_give_what_counting_by_hand_does(ballot, clocked):
+    graph, codes = ballot
+    _, tables, votes, scores, winner = graph.nodes
+    expected = []
+    for row in codes.tolist():
+        cast = [
+            entries[
+                sum((row[element] % 16 >> bit & 1) << k for k, (element, bit) in enumerate(zip(*wires, strict=True)))
+            ]
+            for entries, *wires in zip(tables.entries, tables.elements, tables.bits, strict=True)
+        ]
+        counts = np.clip(votes.weights @ cast + votes.bias, 0, scores.high).astype(int).tolist()
+        expected.append([*counts, counts.index(max(counts) if winner.pick == "max" else min(counts))])
+    network = fixed(graph, codes, 8)
+    assert answer(graph, codes).winner.tolist() == [row[-1] for row in expected]
+    assert reference.run(network, codes).packets.tolist() == expected
+    design = unroll(network, clocked=clocked, tail_only=not clocked)
+    assert outputs_of(design, codes) == [row[-design.output.lanes :] for row in expected]

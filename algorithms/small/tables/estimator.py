@@ -65,6 +65,7 @@ class TableClassifier(Classifier):
         trainer = new_trainer(x, d.argmax(axis=1), classes, rng, inputs, code_bits=self.code_bits, pool_rows=rows)
         self.ballot_ = ballot = trainer.ballot
         grow(trainer, each, self.sweeps)
+        self.history_, self.stop_reason_, self.n_iter_ = trainer.history, "the sweeps are done", self.sweeps
         while True:
             narrow(trainer, score_top(ballot))
             trainer.sweep(-(-self.sweeps // 5))

@@ -3,7 +3,7 @@
 The loss is the cross-entropy of a softmax of the scores. Each sweep works on a fresh sample of the hard rows.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -85,6 +85,9 @@ class Sample:
         scores = np.clip(counts, 0, self.ballot.top) * np.float32(1 - _LEAK) + counts * np.float32(_LEAK)
         return self.sharpness * (scores - handicap)
 
+    def errors(self) -> float:
+        return float(self.weights @ (self.logits.argmax(axis=0) != self.targets.argmax(axis=0)))
+
     def rise(self, changes: dict[int, NDArray[np.int16] | np.int16]) -> Singles:
         """What each row would add to the loss if the counts of some classes changed by so much."""
         total, fit = self.total.copy(), np.zeros_like(self.total)
@@ -141,6 +144,8 @@ class Trainer:
     rng: np.random.Generator
     #: The rows of a full sample.
     rows: int
+    #: The share of a sample's rows that are wrong, before each sweep.
+    history: list[float] = field(default_factory=list)
 
     def sample(self, share: float = 1.0, warmth: float = 1.0) -> Sample:
         voters = np.abs(self.ballot.votes).sum(axis=1).mean()
@@ -153,5 +158,6 @@ class Trainer:
         for k in range(count):
             left = 0.0 if fresh is None else 1 - k / max(count - 1, 1)
             sample = self.sample(0.2**left, 1 + max(left - 0.25, 0.0))
+            self.history.append(sample.errors())
             for t in self.rng.permutation(ballot.tables_in_use):
                 sample.refit(t, ballot.wires.shape[1] if k < 2 and fresh is not None and t in fresh else 1)
