@@ -22,7 +22,7 @@ from neurosil.core.records import Floats, Record
 
 _BAND, _POINTS_PER_SLOT = 0.01, 4000
 # A deck's own options stride over the edges, which are what is measured here. That takes about this much longer.
-_CLOSELY, _SLOWER = b".options reltol=1e-4 trtol=0.2 chgtol=1e-15\n.save all\n.end\n", 12
+_CLOSELY, _SLOWER = b".options reltol=1e-4 trtol=0.2 chgtol=1e-15\n", 12
 _LOAD_F = 1e-12
 _SWEEP = """Vtest test 0 dc 0 ac 1
 .options num_threads=1
@@ -48,8 +48,7 @@ class Figures(Record):
 def measure_figures(circuit: Circuit, volts: Floats, seconds: float, progress: Progress = SILENT) -> Figures:
     volts = volts[: min(decks.deck_size(circuit), max(2, int(seconds / (_SLOWER * circuit.effort_s()))))]
     progress.step("Measuring speed and power")
-    deck = decks.write_deck(circuit, volts).removesuffix(b".end\n") + _CLOSELY
-    [(_, waveforms)] = run_decks([deck], limit_s=60 + 100 * len(volts) * circuit.effort_s())
+    waveforms = _all_waveforms(circuit, volts, _CLOSELY)
     has_opamp = any("op-amp" in cell for cell in circuit.netlist().cells)
     margin_deg, unity_hz = phase_margin(_opamp_bench(circuit)) if has_opamp else (None, None)
     return Figures(
@@ -60,6 +59,17 @@ def measure_figures(circuit: Circuit, volts: Floats, seconds: float, progress: P
         phase_margin_deg=margin_deg,
         unity_gain_hz=unity_hz,
     )
+
+
+def measure_power_w(circuit: Circuit, volts: Floats) -> float:
+    """With the deck's own options, which is far quicker than following each edge. For at most one deck of vectors."""
+    return _power_w(circuit, _all_waveforms(circuit, volts))
+
+
+def _all_waveforms(circuit: Circuit, volts: Floats, options: bytes = b"") -> Waveforms:
+    deck = decks.write_deck(circuit, volts).removesuffix(b".end\n") + options + b".save all\n.end\n"
+    [(_, waveforms)] = run_decks([deck], limit_s=60 + 100 * len(volts) * circuit.effort_s())
+    return waveforms
 
 
 def _settling_s(circuit: Circuit, waveforms: Waveforms, vectors: int) -> float:

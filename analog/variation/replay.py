@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,11 +10,13 @@ from neurosil.analog import decks
 from neurosil.analog.variation.trials import Study, designed_answer, last_readings
 from neurosil.analog.variation.twins import twin_of
 from neurosil.core.evaluate import Answer
+from neurosil.core.parallel import HERE, Workers
 from neurosil.core.progress import SILENT, Progress
 from neurosil.core.records import Floats, Ints, Record
 
 _FEWEST_CHIPS, _MOST_CHIPS, _FEWEST_VECTORS = 8, 20, 3
 _SLOW_VECTOR_S = 1.0
+_TASK = "Replaying chips in ngspice"
 #: The share of vectors, and of verdicts, that may differ. A loop that starts near a watershed magnifies the step
 #: error of either solver, and a chip on the limit can fail by one tie.
 _MOST_STRAY_VECTORS, _MOST_STRAY_VERDICTS = 0.05, 0.15
@@ -63,7 +66,9 @@ def _choose_vectors(answer: Answer, designed: Answer, count: int, seed: int) -> 
     )
 
 
-def replay(study: Study, losses: Floats, seconds: float, progress: Progress = SILENT) -> Replay:
+def replay(
+    study: Study, losses: Floats, seconds: float, progress: Progress = SILENT, workers: Workers = HERE
+) -> Replay:
     """Spend about `seconds` in ngspice, on whole chips if that is enough and otherwise on some vectors of each."""
     lot, design = study.lot, study.lot.design
     runs = int(seconds / design.effort_s())
@@ -71,11 +76,11 @@ def replay(study: Study, losses: Floats, seconds: float, progress: Progress = SI
     fewest = _FEWEST_VECTORS if design.effort_s() < _SLOW_VECTOR_S else 1
     count, designed = min(max(runs // len(chips), fewest), len(lot.volts)), designed_answer(lot)
     errors, same = [], 0
-    for done, number in enumerate(chips):
-        progress.step("Replaying chips in ngspice", done, len(chips))
-        outcome = compare_chip(study, number, designed, count)
+    progress.step(_TASK, 0, len(chips))
+    for k, outcome in workers.run([partial(compare_chip, study, number, designed, count) for number in chips]):
         errors.append(outcome.errors_v)
-        same += (outcome.loss <= study.max_loss) == bool(losses[number] <= study.max_loss)
+        same += (outcome.loss <= study.max_loss) == bool(losses[chips[k]] <= study.max_loss)
+        progress.step(_TASK, len(errors), len(chips))
     error, tolerance_v = np.concatenate(errors), twin_of(design).tolerance_v or design.tolerance_v
     return Replay(
         chips=chips,

@@ -28,6 +28,8 @@ Measure = Annotated[bool | None, Option("--measure", help="Measure settling time
 SpiceSeconds = Annotated[
     float | None, Option(metavar="S", help="Rough processor time for ngspice on each question. Default: 10.")
 ]
+Jobs = Annotated[int | None, Option(metavar="N", help="Cores to use. Default: all, once the job is long enough.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")]
 Series = Annotated[str | None, Option(metavar="NAME", help="Round parts to e24, e96 or unit, and list them.")]
 UnitCapacitor = Annotated[float | None, Option(metavar="FF", help="For --series unit, in femtofarads. Default: 10.")]
 

@@ -1,6 +1,6 @@
 """`simulate` with a designer's questions: the yield of imperfect chips, the corners, and speed and power."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -19,6 +19,7 @@ from neurosil.analog.variation.twins import built_in
 from neurosil.core.errors import InputError, UnsupportedError
 from neurosil.core.evaluate import Answer
 from neurosil.core.interface import Interface
+from neurosil.core.parallel import HERE, WorkerOptions, Workers
 from neurosil.core.progress import Progress
 from neurosil.core.records import Floats
 from neurosil.flows.analog import AnalogDesign
@@ -28,7 +29,7 @@ from neurosil.yield_results import Cause, CornerResult, Examined, MonteCarlo
 _TRIALS, _MISMATCH, _TRIALS_PER_CAUSE = 1000, 1.0, 200
 
 
-class Questions(Imperfections):
+class Questions(Imperfections, WorkerOptions):
     trials: int | None = Field(default=None, ge=1, le=1_000_000)
     #: In percent.
     target_yield: float | None = Field(default=None, gt=0, lt=100)
@@ -47,6 +48,8 @@ class Questions(Imperfections):
             raise ValueError("--target-yield finds the mismatch, so give it or --mismatch, not both")
         if self.pdk and not self.corners:
             raise ValueError("--pdk needs --corners")
+        if (self.jobs or self.scheduler) and not self.draws_chips:
+            raise ValueError("--jobs and --scheduler share out the chips of --trials, and none were asked for")
         if self.model_fields_set - {"corners", "measure"} and not (self.draws_chips or self.corners or self.measure):
             raise ValueError(f"{min(self.model_fields_set)} has no effect without --trials, --corners or --measure")
         return self
@@ -73,6 +76,12 @@ class Judge:
         loss = against_float(self.interface, answer, self.designed, self.truth)["loss"]
         return round(departure(self.interface, answer, self.designed), 9) if loss is None else loss
 
+    def loss_and_score(self, answer: Answer) -> tuple[float, float]:
+        return self.loss(answer), score(self.interface, answer, self.truth) or 0.0
+
+    def loss_and_change(self, answer: Answer) -> tuple[float, float]:
+        return self.loss(answer), relative_error(answer.values, self.designed.values)
+
 
 def _interface(design: AnalogDesign) -> Interface:
     if design.manifest.interface is None:
@@ -90,8 +99,10 @@ def examine(designs: Sequence[AnalogDesign], asked: Questions, progress: Progres
     if asked.corners:
         _interface(design)  # refuse before anything is simulated
     circuit, volts = design.circuit, design.reference.volts
+    with Workers(asked) as workers:
+        chips = monte_carlo(design, asked, progress, workers) if asked.draws_chips else None
     return Examined(
-        monte_carlo=monte_carlo(design, asked, progress) if asked.draws_chips else None,
+        monte_carlo=chips,
         figures=measure_figures(circuit, volts, asked.spice_seconds, progress) if asked.measure else None,
         corners=_corners(design, asked, progress) if asked.corners else None,
     )
@@ -104,7 +115,7 @@ def study_of(design: AnalogDesign, asked: Questions) -> tuple[Study, Judge]:
     return Study(lot, asked.trials or _TRIALS, judge.loss, asked.max_loss), judge
 
 
-def monte_carlo(design: AnalogDesign, asked: Questions, progress: Progress) -> MonteCarlo:
+def monte_carlo(design: AnalogDesign, asked: Questions, progress: Progress, workers: Workers = HERE) -> MonteCarlo:
     study, judge = study_of(design, asked)
     loosest, problems = None, []
     if not asked.names_imperfections:
@@ -113,16 +124,14 @@ def monte_carlo(design: AnalogDesign, asked: Questions, progress: Progress) -> M
     if judge.truth is None:
         progress.note("The design has no labels, so a chip is judged by how far its answers are from the design's.")
     if asked.target_yield:
-        loosest = study.loosest_mismatch(asked.target_yield / 100, progress)
+        loosest = study.loosest_mismatch(asked.target_yield / 100, progress, workers)
         study = study.with_mismatch(loosest or 0.0)
         if loosest is None:
             problems.append(f"no tolerance, not even 0.01%, reaches a yield of {asked.target_yield:g}%")
-    losses, scores = np.empty(study.trials), []
-    for chip, answer in enumerate(study.answers(progress)):
-        losses[chip] = judge.loss(answer)
-        scores.append(score(judge.interface, answer, judge.truth))
+    losses, scores = study.measures(judge.loss_and_score, progress, workers=workers).T
     passed, designed_score = int((losses <= study.max_loss).sum()), score(judge.interface, judge.designed, judge.truth)
-    causes, replayed = _causes(study, judge, progress), replay(study, losses, asked.spice_seconds, progress)
+    causes = _causes(study, judge, progress, workers)
+    replayed = replay(study, losses, asked.spice_seconds, progress, workers)
     return MonteCarlo(
         trials=study.trials,
         seed=asked.seed,
@@ -135,7 +144,7 @@ def monte_carlo(design: AnalogDesign, asked: Questions, progress: Progress) -> M
         worst_loss=losses.max(),
         metric=None if designed_score is None else METRICS[judge.interface.task],
         designed_score=designed_score,
-        mean_score=None if designed_score is None else np.array(scores).mean(),
+        mean_score=None if designed_score is None else scores.mean(),
         causes=causes,
         target_yield=asked.target_yield,
         loosest_mismatch=loosest,
@@ -144,13 +153,11 @@ def monte_carlo(design: AnalogDesign, asked: Questions, progress: Progress) -> M
     )
 
 
-def _causes(study: Study, judge: Judge, progress: Progress) -> list[Cause]:
+def _causes(study: Study, judge: Judge, progress: Progress, workers: Workers) -> list[Cause]:
     given, cures, causes = study.lot.imperfections, built_in(study.lot.design), []
 
-    def add(name: str, answers: Iterable[Answer], judge: Judge) -> None:
-        losses, changes = np.array(
-            [(judge.loss(a), relative_error(a.values, judge.designed.values)) for a in answers]
-        ).T
+    def add(name: str, losses_and_changes: Floats) -> None:
+        losses, changes = losses_and_changes.T
         rate = None if name in cures else np.mean(losses <= study.max_loss)
         change = np.sqrt(np.square(changes).mean())
         causes.append(Cause(imperfection=name, yield_rate=rate, mean_loss=losses.mean(), output_change=change))
@@ -160,10 +167,10 @@ def _causes(study: Study, judge: Judge, progress: Progress) -> list[Cause]:
         return designed_answer(replace(study.lot, design=with_values(study.lot.design, values)))
 
     for name in cures:
-        add(name, [with_only(name)], replace(judge, designed=with_only(None)))
+        add(name, np.array([replace(judge, designed=with_only(None)).loss_and_change(with_only(name))]))
     for name in given.present if cures or len(given.present) > 1 else ():
         alone = replace(study.given(given.only(name)), trials=min(study.trials, _TRIALS_PER_CAUSE))
-        add(name, alone.answers(progress, f"Drawing chips with {name} alone"), judge)
+        add(name, alone.measures(judge.loss_and_change, progress, f"Drawing chips with {name} alone", workers))
     # Luck can make a small imperfection gain a row, which must not rank it below a smaller one.
     return sorted(causes, key=lambda cause: (max(cause.mean_loss, 0), cause.output_change), reverse=True)
 
