@@ -4,6 +4,7 @@ python benchmarks/sweep.py FOLDER_WITH_PENDIGITS [serial] [cores] [killed] [dask
 """
 
 import contextlib
+import hashlib
 import json
 import os
 import subprocess
@@ -128,7 +129,8 @@ def main(parts: list[str]) -> None:
         print(f"  Two cores are {seconds['serial'] / seconds['cores']:.2f} times as fast.")
     results |= {name: part() for name, part in (("killed", killed), ("dask", on_dask)) if name in parts}
     assert len(set(results.values())) == 1, "the results differ"
-    print(f"sweep.json has the same bytes in: {', '.join(results)}. No worker or simulator was left.")
+    digest = hashlib.sha256(results[parts[0]]).hexdigest()[:12]
+    print(f"sweep.json has the same bytes ({digest}) in: {', '.join(results)}. No worker or simulator was left.")
 
 
 if __name__ == "__main__":

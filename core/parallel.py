@@ -7,6 +7,7 @@ import hashlib
 import os
 import pickle
 import queue
+import shutil
 import signal
 import tempfile
 import threading
@@ -20,7 +21,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, Self, TypeAlias, TypeVar
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 from threadpoolctl import threadpool_limits
 
 from neurosil.core import programs
@@ -41,14 +42,17 @@ _TURN = threading.Lock()
 
 
 class WorkerOptions(Record):
-    #: Cores to use. None or -1, as in joblib, is all.
-    jobs: int | None = Field(default=None, ge=-1, le=1024)
+    #: Cores to use. None is all.
+    jobs: int | None = Field(default=None, ge=1, le=1024)
     scheduler: str | None = Field(default=None, min_length=1)
+
+    @field_validator("jobs", mode="before")
+    @classmethod
+    def _as_in_joblib(cls, jobs: Any) -> Any:
+        return None if jobs == -1 else jobs
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:
-        if self.jobs == 0:
-            raise ValueError("--jobs takes 1 or more")
         if self.jobs and self.scheduler:
             raise ValueError("give --jobs for this machine or --scheduler for a cluster, not both")
         return self
@@ -86,6 +90,7 @@ def _serve(parent: int, scratch: str) -> None:
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(_WATCH_S)
+        shutil.rmtree(scratch, ignore_errors=True)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops us
@@ -96,10 +101,11 @@ def _serve(parent: int, scratch: str) -> None:
 class _Cores:
     """joblib's processes, which last from their first task until `stack` closes."""
 
-    def __init__(self, jobs: int, stack: ExitStack) -> None:
+    def __init__(self, jobs: int | None, stack: ExitStack) -> None:
+        from joblib import cpu_count  # it knows a container's quota
         from joblib.externals.loky import get_reusable_executor
 
-        self.jobs, self.size = jobs, 2
+        self.jobs, self.size = jobs or cpu_count(), 2
         self.scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="neurosil-", ignore_cleanup_errors=True))
         stack.callback(lambda: get_reusable_executor(reuse=True).shutdown(kill_workers=True))
 
@@ -200,7 +206,7 @@ class Workers:
         with ExitStack() as stack:
             if self._options.scheduler:
                 self._pool = _Cluster(self._options.scheduler, stack)
-            elif (self._options.jobs or 0) > 0:
+            elif self._options.jobs:
                 stack.enter_context(programs.on_cores(self._jobs))
             self._stack = stack.pop_all()
         return self
@@ -211,11 +217,11 @@ class Workers:
 
     @property
     def _jobs(self) -> int:
-        return max(self._options.jobs or 0, 0) or programs.cores()
+        return self._options.jobs or programs.cores()
 
     def _starts_for(self, count: int, seconds: float) -> bool:
         if self._pool is None and seconds * (1 - 1 / min(self._jobs, count)) > START_S:
-            self._pool = _Cores(self._jobs, self._stack)
+            self._pool = _Cores(self._options.jobs, self._stack)
         return self._pool is not None
 
     def run(
@@ -242,8 +248,9 @@ class Workers:
 
         for alone in (False, False, True):
             groups, waiting = [deque([number]) for number in waiting] if alone else [waiting], deque()
-            for group in filter(None, groups if self._pool else ()):
-                assert self._pool
+            for group in groups:
+                if not (group and self._pool):
+                    continue
                 for number, result in self._pool.run(partial(feed, group), len(group)):
                     if result is _DIED:
                         waiting.append(number)

@@ -70,7 +70,9 @@ def pareto_plot(groups: Mapping[str, Sequence[Point]], result: Swept) -> bytes:
     unit = "" if result.metric in ERRORS else ", %"
     with style():
         figure = Figure(figsize=(9.6, 3.5 * max(1, len(groups))), layout="constrained")
-        rows = figure.subplots(len(groups), 2, sharey="row", squeeze=False) if groups else ()
+        rows = (
+            figure.subplots(len(groups), 2, sharey="row", squeeze=False, gridspec_kw={"hspace": 0.08}) if groups else ()
+        )
         for (name, points), row in zip(groups.items(), rows, strict=True):
             for axes, (title, cost) in zip(row, _costs(points).items(), strict=True):
                 _panel(axes, points, title, cost, result.metric)

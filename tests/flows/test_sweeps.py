@@ -229,7 +229,7 @@ def test_an_option_multiplies_only_the_points_that_it_applies_to(axes, networks,
         ("--on digital --mismatch 1", "--on leaves out"),
         ("--network mlp,hopfield", "no task in common"),
         ("--model m.npz --hidden 4", "cannot apply"),
-        ("--jobs 0", "--jobs takes 1 or more"),
+        ("--jobs 0", "greater than or equal to 1"),
         ("--target nothing --hidden 2 --bits 4", "nothing"),
     ],
 )

@@ -33,7 +33,9 @@ from neurosil.hdl import yosys
 from neurosil.results import Rows
 from neurosil.sweep_results import Measures
 
-_YIELD_ROWS, _POWER_ROWS = 500, 4
+_CHOOSING_ROWS, _YIELD_ROWS, _POWER_ROWS = decks.MOST_STEPS, 500, 4
+#: What --circuit calls these.
+_AS_OPTION = {"network": "opamp", "mos-opamp-network": "opamp", "mos-rc": "rc"}
 
 
 class Subject(Record):
@@ -75,9 +77,9 @@ class Subject(Record):
 
     @property
     def choosing(self) -> Part:
-        """The rows that points are chosen on. A memory has probes of its own for that, of which it gets as many."""
+        """The rows that points are chosen on. For a memory, other probes than its test's, and as many."""
         dataset = self.dataset
-        most = self.rows.test if isinstance(self.model.interface, Memory) else decks.MOST_STEPS
+        most = self.rows.test if isinstance(self.model.interface, Memory) else _CHOOSING_ROWS
         return some_rows(self.model, dataset.validation if len(dataset.validation) else dataset.train, most)
 
     def scores(self, hardware: Answer, part: Part) -> tuple[float | None, float | None]:
@@ -142,12 +144,12 @@ def _on_rows(subject: Subject, options: AnalogOptions, most: int) -> tuple[Analo
 
 
 def estimate_analog(subject: Subject, options: AnalogOptions) -> Measures:
-    design, rows = _on_rows(subject, options, MAX_ROWS)
+    design, rows = _on_rows(subject, options, len(subject.choosing))
     circuit = design.circuit
     own, exact = subject.scores(circuit.answer(circuit.equations(design.reference.volts)), rows)
     few = some_rows(subject.model, rows, min(_POWER_ROWS, decks.deck_size(circuit)))
     return Measures(
-        built=circuit.circuit,
+        built=_AS_OPTION.get(circuit.circuit, circuit.circuit),
         estimated_score=own,
         float_score=exact,
         estimated_latency_s=circuit.slot_s,
