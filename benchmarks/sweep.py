@@ -20,7 +20,7 @@ from distributed import LocalCluster
 GRID = (
     "--hidden 4 --hidden 8 --arch serial,systolic,unrolled --array 4x4 --bits 3-8 --mismatch 2,5,10 --spice-seconds 2"
 )
-TEST_ROWS = 500
+TEST_LINES = 500
 
 
 class Run:
@@ -138,5 +138,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         Path("train.csv").write_bytes((data / "pendigits.tra").read_bytes())
-        Path("test.csv").write_text("".join((data / "pendigits.tes").read_text().splitlines(True)[:TEST_ROWS]))
+        Path("test.csv").write_text("".join((data / "pendigits.tes").read_text().splitlines(True)[:TEST_LINES]))
         main(sys.argv[2:] or ["serial", "cores", "killed", "dask"])

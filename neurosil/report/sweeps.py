@@ -42,8 +42,7 @@ def _cells(point: Point, result: Swept, *, brief: bool) -> dict[str, str]:
     cells["latency"] = _marked(None, point.estimated_latency_s, lambda value: wording.quantity(value, "s"))
     cells["power"] = _marked(point.simulated_power_w, None, lambda value: wording.quantity(value, "W"))
     cells["yield"] = _marked(None, point.estimated_yield, "{:.1%}".format)
-    if not brief:
-        cells["yield, test"] = _marked(None, point.estimated_test_yield, "{:.1%}".format)
+    cells["yield, test"] = _marked(None, point.estimated_test_yield, "{:.1%}".format)
     return cells
 
 

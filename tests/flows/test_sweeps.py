@@ -18,7 +18,7 @@ from neurosil.analog.variation import trials
 from neurosil.cli.commands import app
 from neurosil.core.progress import SILENT
 from neurosil.flows.sweeps import measures, naming
-from neurosil.flows.sweeps.front import unbeaten
+from neurosil.flows.sweeps.front import front_of, unbeaten
 from neurosil.flows.sweeps.grid import make_grid
 from neurosil.flows.sweeps.store import FOLDER
 from neurosil.report import sweeps as report
@@ -187,6 +187,14 @@ def test_a_saved_model_of_numbers_prefers_the_smaller_error(tmp_path, quick):
     coarse, fine = result.front
     assert coarse.estimated_score > 1.2 * fine.estimated_score == pytest.approx(1.2 * fine.float_score, rel=0.05)
     assert fine.command.startswith("neurosil.compare(data, ")
+
+
+def test_looser_parts_are_a_gain_while_some_chip_works(swept):
+    points = [
+        swept[0].points[1].model_copy(update={"number": k, "options": {"mismatch": k}, "estimated_yield": share})
+        for k, share in enumerate([1.0, 1.0, 0.4, 0.0], 1)
+    ]
+    assert front_of(points, "accuracy") == {2, 3}
 
 
 @settings(max_examples=40)

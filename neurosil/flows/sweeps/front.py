@@ -22,8 +22,8 @@ def _costs(point: Point, metric: str) -> list[float]:
     error = (point.estimated_score or 0.0) * (1 if metric in ERRORS else -1)
     if point.backend == "digital":
         return [error, point.luts or 0, point.estimated_latency_cycles or 0, point.estimated_interval_cycles or 0]
-    # Tight parts always yield more, and cost more.
-    looseness = [float(point.options.get(name, 0)) for name in TOLERANCES]
+    # Tight parts always yield more, and cost more. Loose ones are no gain if no chip works.
+    looseness = [float(point.options.get(name, 0)) * bool(point.estimated_yield) for name in TOLERANCES]
     gains = [point.estimated_yield or 0.0, *looseness]
     return [error, point.estimated_latency_s or 0, point.simulated_power_w or 0, *(-gain for gain in gains)]
 
