@@ -7,6 +7,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,6 +24,21 @@ PACKAGES = {
     "verilator": ("verilator", "verilator"),
 }
 _POLL_S = 0.005
+_CORES = ContextVar("cores", default=0)
+
+
+def cores() -> int:
+    return _CORES.get() or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+
+
+@contextlib.contextmanager
+def on_cores(count: int) -> Iterator[None]:
+    """Run so many programs at a time, since other cores have other work."""
+    token = _CORES.set(count)
+    try:
+        yield
+    finally:
+        _CORES.reset(token)
 
 
 def find_program(name: str) -> str:
@@ -66,13 +82,12 @@ def run_job(job: Job) -> Finished:
 
 def run_jobs(jobs: Iterable[Job]) -> Iterator[Finished]:
     """Run the jobs, one per core, and yield each as it ends. No child outlives us, however we end."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     waiting = iter(jobs)
     running: dict[subprocess.Popen[bytes], tuple[Job, float]] = {}
     guard = _start_guard()
     try:
         while True:
-            while len(running) < cores and (job := next(waiting, None)):
+            while len(running) < cores() and (job := next(waiting, None)):
                 running[_start(job, guard.pid)] = (job, time.monotonic() + job.limit_s)
             if not running:
                 return

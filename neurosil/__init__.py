@@ -14,14 +14,15 @@ if TYPE_CHECKING:
     from neurosil.flows.prediction import predict
     from neurosil.flows.reloading import reload
     from neurosil.flows.saving import save
+    from neurosil.flows.sweeps.run import sweep
     from neurosil.flows.synthesis import synth
     from neurosil.flows.tour import demo, doctor
     from neurosil.flows.training import train
 
 __all__ = [
     "BudgetError", "HardwareError", "InputError", "Model", "NeurosilError", "Progress", "ToolError",
-    "block", "book", "compare", "demo", "doctor", "export", "predict", "reload", "save", "simulate", "spice", "synth",
-    "train", "verilog",
+    "block", "book", "compare", "demo", "doctor", "export", "predict", "reload", "save", "simulate", "spice", "sweep",
+    "synth", "train", "verilog",
 ]  # fmt: skip
 
 # Imported on first use: the numerical libraries take seconds, and `neurosil --help` needs none of them.
@@ -36,6 +37,7 @@ _HOMES = {
     "flows.prediction": ("predict",),
     "flows.reloading": ("reload",),
     "flows.saving": ("save",),
+    "flows.sweeps.run": ("sweep",),
     "flows.synthesis": ("synth",),
     "flows.tour": ("demo", "doctor"),
     "flows.training": ("train",),

@@ -31,6 +31,8 @@ class Cell:
     initial: int | None = None
     #: A cell that is just some bits of its operand starts at this one.
     first_bit: int | None = None
+    #: A cell that looks its operand up has the table here.
+    words: tuple[int, ...] = ()
 
     @property
     def bits(self) -> int:
@@ -83,7 +85,9 @@ class Circuit:
 
     def lookup(self, words: tuple[int, ...], address: Cell) -> Cell:
         name = self.tables.setdefault(words, f"table{len(self.tables)}")
-        return self.cell(f"{name}[{{0}}]", (address,), max(words), TABLE)
+        cell = self.cell(f"{name}[{{0}}]", (address,), max(words), TABLE)
+        cell.words = words
+        return cell
 
     def live_cells(self) -> list[Cell]:
         """Those that an output depends on, in order."""

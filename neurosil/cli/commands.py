@@ -13,7 +13,7 @@ import typer
 from typer import Argument, Option
 
 import neurosil
-from neurosil.cli import blocks, printing, yields
+from neurosil.cli import blocks, printing, sweeps, yields
 from neurosil.cli.terminal import working
 from neurosil.core.errors import InputError, ToolError
 
@@ -252,11 +252,68 @@ def simulate(
     pdk: yields.Pdk = None,
     measure: yields.Measure = None,
     spice_seconds: yields.SpiceSeconds = None,
+    jobs: yields.Jobs = None,
+    scheduler: yields.Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Run the files now in a design folder against their reference."""
     result = _call(neurosil.simulate, locals())
     _finish(result, as_json, yields.show, passed=result.passed)
+
+
+@app.command()
+def sweep(
+    out: Folder,
+    data: Annotated[Path | None, Argument(metavar="DATA", help="A table or patterns.")] = None,
+    model: Annotated[Path | None, Option(metavar="FILE", help="Load this .npz or .onnx instead of training.")] = None,
+    on: Annotated[str | None, Option(metavar="NAMES", help="digital, analog or both. Default: by the options.")] = None,
+    network: sweeps.Networks = None,
+    hidden: sweeps.Hidden = None,
+    settings: sweeps.Settings = None,
+    arch: sweeps.Archs = None,
+    array: sweeps.Arrays = None,
+    batch: sweeps.Batches = None,
+    neurons: sweeps.Neurons = None,
+    bits: sweeps.Bits = None,
+    max_loss: sweeps.MaxLosses = None,
+    circuit: sweeps.Circuits = None,
+    level: sweeps.Levels = None,
+    series: sweeps.Series = None,
+    tile: sweeps.Tiles = None,
+    wire_ohm: sweeps.WireOhms = None,
+    converter_bits: sweeps.ConverterBits = None,
+    mismatch: sweeps.Mismatches = None,
+    offset: sweeps.Offsets = None,
+    drift: sweeps.Drifts = None,
+    stuck: sweeps.Stuck = None,
+    trials: sweeps.Trials = None,
+    chip_loss: sweeps.ChipLoss = None,
+    spice_seconds: sweeps.SpiceSeconds = None,
+    simulator: Simulator = None,
+    yosys: sweeps.Yosys = None,
+    target: Target = None,
+    ignore: Ignore = None,
+    task: Task = None,
+    test: Test = None,
+    missing: Missing = None,
+    seed: Seed = None,
+    noise: Noise = None,
+    probes: Probes = None,
+    jobs: yields.Jobs = None,
+    scheduler: yields.Scheduler = None,
+    as_json: Json = False,
+) -> None:
+    """Find the best trades of accuracy against logic, latency, power and yield.
+
+    Options with several values may be listed with commas, or repeated. With none, a small grid is swept.
+    """
+    given = {name: value for name, value in locals().items() if name != "as_json"}
+    with working(as_json) as progress:
+        given |= {name: given[name].lower() for name in ("task", "simulator") if given[name]}
+        given["settings"] = sweeps.combined([_settings([pair]) for pair in settings]) if settings else None
+        result = neurosil.sweep(**given, progress=progress)
+    _finish(result, as_json, partial(sweeps.show, folder=out))
+    raise typer.Exit(result.exit_status)
 
 
 @app.command()

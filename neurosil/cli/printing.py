@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,6 +13,7 @@ from rich.table import Table
 
 from neurosil.cli.terminal import printable
 from neurosil.report import costs, wording
+from neurosil.report.spreadsheet import write_csv
 
 if TYPE_CHECKING:  # they bring NumPy and pydantic, which --help does without
     from neurosil.results import (
@@ -103,23 +102,11 @@ def synthesised(result: Synthesised) -> None:
     print("", *map(printable, [*costs.findings(result), *result.problems, f"Report: {result.report}"]), sep="\n")
 
 
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula. A sign alone, or on a number, is harmless."""
-    return f"'{cell}" if re.match(r"[\t\r]|\s*(?:[=@]|[-+](?![0-9.]*(?:e[-+]?[0-9]+)?\Z))", cell) else cell
-
-
 def predictions(result: Predictions) -> None:
     if result.file:
         print(printable(f"Wrote {len(result.columns)} channel(s) to {result.file}."))
         return
-    plain, quoting = (
-        csv.writer(sys.stdout, lineterminator="\n", quoting=how) for how in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL)
-    )
-    rows: list[Sequence[str | float]] = [result.columns, *result.rows]
-    for row in rows:
-        # A reader may take any of these for the end of a cell, which csv does not foresee.
-        writer = quoting if any(isinstance(cell, str) and re.search("[\r\t;]", cell) for cell in row) else plain
-        writer.writerow(_as_text(cell) if isinstance(cell, str) else cell for cell in row)
+    write_csv(sys.stdout, [result.columns, *result.rows])
 
 
 def book(result: Reproduction | Mapping[str, str]) -> None:

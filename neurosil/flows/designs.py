@@ -165,7 +165,7 @@ def simulate(
 
     `simulator` is icarus or verilator. With `waves`, the digital design's folder gets waves.vcd.
     Options, for an analog design: trials, mismatch, offset, noise, drift, stuck, target_yield, max_loss, seed, corners,
-    pdk, measure, spice_seconds. With any, the result is an `Examined`.
+    pdk, measure, spice_seconds, jobs, scheduler. With any, the result is an `Examined`.
     """
     asked, designs = checked(Questions, options), read_designs(Path(folder), simulator)
     if waves:

@@ -34,6 +34,13 @@ def setting(options: TrainOptions, name: str, default: Any = None) -> Any:
     return {_spelling(key): value for key, value in options.settings.items()}.get(_spelling(name), default)
 
 
+def has_setting(network: str, name: str) -> bool:
+    """For any of its tasks. "hidden" counts for the settings that it stands for."""
+    own = [key for kind in NETWORKS[network].values() for key in getattr(algorithms, kind)().get_params()]
+    own += [*_NETTEACH_FILES * (network == "mlp"), *["ahead"] * (network in SEQUENCE_NETWORKS)]
+    return _spelling(name) in map(_spelling, [*own, *["hidden"] * any(key in own for key in _SIZES)])
+
+
 def keeps_units(options: TrainOptions) -> bool:
     """A given structure, constraint, bound or rule speaks of the columns as they are, so those are not scaled."""
     given = (setting(options, key) for key in (*_NETTEACH_FILES, "network", "bounds", "rules"))
