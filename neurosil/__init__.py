@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from neurosil.flows.prediction import predict
     from neurosil.flows.reloading import reload
     from neurosil.flows.saving import save
+    from neurosil.flows.sweeps.run import sweep
     from neurosil.flows.synthesis import synth
     from neurosil.flows.tour import demo, doctor
     from neurosil.flows.training import train
@@ -21,8 +22,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BudgetError", "HardwareError", "InputError", "Model", "NeurosilError", "Progress", "ToolError",
-    "block", "book", "compare", "demo", "doctor", "export", "predict", "reload", "save", "simulate", "spice", "synth",
-    "train", "verilog", "workbench",
+    "block", "book", "compare", "demo", "doctor", "export", "predict", "reload", "save", "simulate", "spice", "sweep",
+    "synth", "train", "verilog", "workbench",
 ]  # fmt: skip
 
 # Imported on first use: the numerical libraries take seconds, and `neurosil --help` needs none of them.
@@ -37,6 +38,7 @@ _HOMES = {
     "flows.prediction": ("predict",),
     "flows.reloading": ("reload",),
     "flows.saving": ("save",),
+    "flows.sweeps.run": ("sweep",),
     "flows.synthesis": ("synth",),
     "flows.tour": ("demo", "doctor"),
     "flows.training": ("train",),

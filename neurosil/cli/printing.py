@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,6 +12,7 @@ from rich.console import Console
 from rich.table import Table
 
 from neurosil.cli.terminal import printable
+from neurosil.report.spreadsheet import write_csv
 
 if TYPE_CHECKING:  # they bring NumPy and pydantic, which --help does without
     from neurosil.results import Comparison, Exported, Predictions, Shown, Tool, Trained
@@ -58,23 +57,11 @@ def exported(result: Exported) -> None:
     print(printable(f"Wrote {result.file}. It takes rows of {names}, and gives {' and '.join(result.outputs)}."))
 
 
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula. A sign alone, or on a number, is harmless."""
-    return f"'{cell}" if re.match(r"[\t\r]|\s*(?:[=@]|[-+](?![0-9.]*(?:e[-+]?[0-9]+)?\Z))", cell) else cell
-
-
 def predictions(result: Predictions) -> None:
     if result.file:
         print(printable(f"Wrote {len(result.columns)} channel(s) to {result.file}."))
         return
-    plain, quoting = (
-        csv.writer(sys.stdout, lineterminator="\n", quoting=how) for how in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL)
-    )
-    rows: list[Sequence[str | float]] = [result.columns, *result.rows]
-    for row in rows:
-        # A reader may take any of these for the end of a cell, which csv does not foresee.
-        writer = quoting if any(isinstance(cell, str) and re.search("[\r\t;]", cell) for cell in row) else plain
-        writer.writerow(_as_text(cell) if isinstance(cell, str) else cell for cell in row)
+    write_csv(sys.stdout, [result.columns, *result.rows])
 
 
 def book(result: Shown | Mapping[str, str]) -> None:

@@ -37,19 +37,19 @@ BACKENDS = ("digital", "analog")
 _CURVE_BITS, _CURVE_ROWS, _LAYER_ROWS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16), 4000, 500
 
 
-def _readable(text: str) -> str:
+def readable(text: str) -> str:
     """A file's name may hold bytes that are no characters."""
     return text.encode(errors="backslashreplace").decode()
 
 
-class _Noting(Progress):
+class Noting(Progress):
     """Passes everything on, and keeps the notes for the report."""
 
     def __init__(self, inner: Progress) -> None:
         self.inner, self.notes = inner, list[str]()
 
     def note(self, message: str) -> None:
-        self.notes.append(_readable(message))
+        self.notes.append(readable(message))
         self.inner.note(message)
 
     def step(self, task: str, done: int = 0, total: int | None = None) -> None:
@@ -89,10 +89,10 @@ def comparison_files(
         options, TrainOptions, DataOptions, DigitalOptions, AnalogOptions
     )
     digital_options, analog_options = checked(DigitalOptions, for_digital), checked(AnalogOptions, for_analog)
-    backends, progress = _backends(on), _Noting(progress)
+    backends, progress = backends_named(on), Noting(progress)
     check_folder(out, dict.fromkeys(["report.html", "results.json", *(f"{name}/{MANIFEST}" for name in backends)]))
     data_options = checked(DataOptions, for_data)
-    network, dataset = _model_and_rows(data, model, for_training, data_options, progress)
+    network, dataset = trained_or_loaded(data, model, for_training, data_options, progress)
     files = {"model.npz": pack(network)}
     check_folder(out, files)
 
@@ -122,7 +122,7 @@ def comparison_files(
 
     results: dict[str, Any] = {}
     evidence = Evidence(
-        _readable(data.name if data else "made-up rows"),
+        readable(data.name if data else "made-up rows"),
         network,
         Outcome(dataset.test.inputs, dataset.test.truth, answer(network.graph, dataset.test.inputs)),
     )
@@ -142,7 +142,7 @@ def comparison_files(
     return result, files
 
 
-def _backends(on: str | Sequence[str] | None) -> list[str]:
+def backends_named(on: str | Sequence[str] | None) -> list[str]:
     names = (
         list(BACKENDS)
         if on is None
@@ -153,7 +153,7 @@ def _backends(on: str | Sequence[str] | None) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _model_and_rows(
+def trained_or_loaded(
     data: Source | None, model: Any, training: dict[str, Any], options: DataOptions, progress: Progress
 ) -> tuple[Model, Dataset]:
     if model is None:

@@ -42,7 +42,7 @@ def style(*, mathematics: bool = False) -> Iterator[None]:
         yield
 
 
-def _figure(height: float = 2.9) -> Figure:
+def new_figure(height: float = 2.9) -> Figure:
     return Figure(figsize=(4.8, height), layout="constrained")
 
 
@@ -50,14 +50,14 @@ def data_uri(kind: str, content: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def _uri(figure: Figure) -> str:
+def as_uri(figure: Figure) -> str:
     svg = io.BytesIO()
     figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return data_uri("image/svg+xml", svg.getvalue())
 
 
 def residuals(interface: Quantities, outcomes: dict[str, Outcome], target: int) -> str:
-    axes = (figure := _figure()).subplots()
+    axes = (figure := new_figure()).subplots()
     axes.axhline(0, color="#bbbbbb", linewidth=0.8)
     for (name, outcome), marker in zip(outcomes.items(), "o+x", strict=False):
         assert outcome.truth is not None
@@ -75,11 +75,11 @@ def residuals(interface: Quantities, outcomes: dict[str, Outcome], target: int) 
         )
     axes.set(xlabel="true value", ylabel="predicted - true")
     figure.legend(loc="outside upper center", ncols=3)
-    return _uri(figure)
+    return as_uri(figure)
 
 
 def score_by_bits(scores: dict[int, float], float_score: float, metric: str) -> str:
-    axes = (figure := _figure()).subplots()
+    axes = (figure := new_figure()).subplots()
     factor = 1 if metric in ERRORS else 100
     axes.axhline(factor * float_score, color=COLOURS["float"], linestyle="--", linewidth=1, label="float")
     axes.plot(
@@ -96,20 +96,20 @@ def score_by_bits(scores: dict[int, float], float_score: float, metric: str) -> 
         xticks=list(scores),
     )
     axes.legend()
-    return _uri(figure)
+    return as_uri(figure)
 
 
 def energy(times: Floats, energies: Floats, side: str, unit: str) -> str:
-    axes = (figure := _figure(2.2)).subplots()
+    axes = (figure := new_figure(2.2)).subplots()
     axes.step(times, energies, where="post", color=COLOURS[side], linewidth=1.4)
     axes.plot(times[[0, -1]], energies[[0, -1]], "o", color=COLOURS[side], markersize=4)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.set(xlabel=unit, ylabel="energy")
-    return _uri(figure)
+    return as_uri(figure)
 
 
 def handshakes(sent: list[int], received: list[int]) -> str:
-    axes = (figure := _figure(2.0)).subplots()
+    axes = (figure := new_figure(2.0)).subplots()
     end = received[-1] + 1
     margin = max(2, end // 40)
     for level, beats in ((1.5, sent), (0.0, received)):
@@ -117,12 +117,12 @@ def handshakes(sent: list[int], received: list[int]) -> str:
         axes.step(edges, level + np.isin(edges, beats), where="post", color=COLOURS["digital"], linewidth=1.2)
     axes.set_yticks([0.5, 2.0], ["word out", "word in"])
     axes.set(xlabel="clock")
-    return _uri(figure)
+    return as_uri(figure)
 
 
 def waveforms(analog: AnalogEvidence, count: int) -> str:
     """Of the last `count` probes, which are the outputs."""
-    axes = (figure := _figure()).subplots()
+    axes = (figure := new_figure()).subplots()
     measured, circuit = analog.run.measured, analog.circuit
     slots = round(measured.trace_times_s[-1] / circuit.slot_s)
     every = max(1, len(circuit.read_times()) // 16)
@@ -146,4 +146,4 @@ def waveforms(analog: AnalogEvidence, count: int) -> str:
         )
     axes.set(xlabel="time, \N{MICRO SIGN}s", ylabel="volts")
     figure.legend(loc="outside upper center", ncols=2)
-    return _uri(figure)
+    return as_uri(figure)

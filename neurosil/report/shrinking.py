@@ -2,7 +2,7 @@
 
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from neurosil.report.figures import COLOURS, _figure, _uri
+from neurosil.report.figures import COLOURS, as_uri, new_figure
 from neurosil.report.wording import ERRORS
 from neurosil.results import Shrunk, Trial
 
@@ -13,7 +13,7 @@ _MOST_BUDGETS = 8
 
 def trade(shrunk: Shrunk, float_score: float | None, metric: str) -> str:
     """Scores on the test rows against size; with no labels, the expected loss."""
-    axes = (figure := _figure()).subplots()
+    axes = (figure := new_figure()).subplots()
     scored, factor = float_score is not None, 1 if metric in ERRORS else 100
 
     def place(trial: Trial) -> tuple[int, float]:
@@ -34,4 +34,4 @@ def trade(shrunk: Shrunk, float_score: float | None, metric: str) -> str:
         minor_formatter=NullFormatter(),
     )
     figure.legend(loc="outside upper center", ncols=5, columnspacing=0.8, handletextpad=0.3)
-    return _uri(figure)
+    return as_uri(figure)
