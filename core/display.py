@@ -10,6 +10,8 @@ from typing import TypeAlias
 class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+    #: It has so many columns that folding it to fit a terminal would break its numbers.
+    wide: bool = False
 
 
 #: An empty string only parts the lines of a terminal.

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from neurosil.core.records import Record
-from neurosil.results import Rows
+from neurosil.results import Rows, Shown
 
 
 class Measures(Record):
@@ -60,7 +60,7 @@ class Point(Measures):
     command: str
 
 
-class Swept(Record):
+class Swept(Shown):
     format: Literal[1] = 1
     metric: str
     rows: Rows

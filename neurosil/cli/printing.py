@@ -27,12 +27,22 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     Console(markup=False, highlight=False, emoji=False).print(table)
 
 
+def _unfolded(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    cells = [list(map(printable, row)) for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        sides = (str.ljust if title in ("network", "design") else str.rjust for title in header)
+        print("  ".join(side(cell, width) for side, cell, width in zip(sides, row, widths, strict=True)))
+
+
 def show(result: Shown) -> None:
     from neurosil.report.summaries import summary  # it brings NumPy and pydantic
 
     for part in summary(result):
         if isinstance(part, str):
             print(printable(part))
+        elif part.wide:
+            _unfolded(part.header, part.rows)
         else:
             table(part.header, part.rows)
 

@@ -10,13 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from neurosil.cli import printing
 from neurosil.cli.terminal import printable
-from neurosil.report import sweeps
 
 if TYPE_CHECKING:
     from neurosil.sweep_results import Swept
-
-_MOST_CAUSES, _MOST_NUMBERS = 10, 12
 
 Several = list[str] | None
 Networks = Annotated[Several, Option(metavar="NAMES", help="Such as mlp,rbf. Default: mlp.")]
@@ -54,27 +52,6 @@ def combined(settings: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     return (dict(zip(values, choice, strict=True)) for choice in product(*values.values()))
 
 
-def _print_table(header: list[str], rows: list[list[str]]) -> None:
-    """With so many columns, a table that is folded to fit a terminal would break its numbers."""
-    cells = [list(map(printable, row)) for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        sides = (str.ljust if title in ("network", "design") else str.rjust for title in header)
-        print("  ".join(side(cell, width) for side, cell, width in zip(sides, row, widths, strict=True)))
-
-
 def show(result: Swept, folder: Path) -> None:
-    fronts = sweeps.by_group(result.front, result.metric)
-    for name, points in fronts.items():
-        print(f"\nThe front: {name}\n")
-        _print_table(*sweeps.table(points, result, brief=True))
-    causes = list(sweeps.failures(result).items())
-    lines = [*sweeps.legend(result), ""] if fronts else []
-    for cause, points in causes[:_MOST_CAUSES]:
-        numbers = ", ".join(str(point.number) for point in points[:_MOST_NUMBERS])
-        lines.append(f"Failed: point {numbers}{', ...' * (len(points) > _MOST_NUMBERS)}. {cause}")
-    lines += [f"... and {len(causes) - _MOST_CAUSES} more causes."] * (len(causes) > _MOST_CAUSES)
-    lines.append(sweeps.verdict(result))
-    lines += [f"To build point {best.number}: {best.command}" for best, *_ in fronts.values()]
-    lines.append(f"Every point, with its command: {folder / 'sweep.csv'}\nReport: {folder / 'sweep.html'}")
-    print("", *map(printable, lines), sep="\n")
+    printing.show(result)
+    print(printable(f"Every point, with its command: {folder / 'sweep.csv'}\nReport: {folder / 'sweep.html'}"))

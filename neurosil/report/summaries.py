@@ -6,10 +6,11 @@ from typing import Any
 
 from neurosil.book_results import WholeBook
 from neurosil.core.display import Part, Table
-from neurosil.report import costs, wording, yields
+from neurosil.report import costs, sweeps, wording, yields
 from neurosil.results import Checked, Comparison, Generated, Reproduction, Synthesised, Trained
+from neurosil.sweep_results import Swept
 
-_MOST_RULE_LINES = 200
+_MOST_RULE_LINES, _MOST_CAUSES, _MOST_NUMBERS = 200, 10, 12
 
 
 @singledispatch
@@ -84,6 +85,21 @@ def _synthesised(result: Synthesised) -> Iterator[Part]:
     yield from ("", result.engine, "")
     yield Table(["", *(costs.FAMILIES[family] for family in result.cells)], costs.cell_rows(result))
     yield from ("", *costs.findings(result), *result.problems, f"Report: {result.report}")
+
+
+@summary.register
+def _swept(result: Swept) -> Iterator[Part]:
+    fronts, causes = sweeps.by_group(result.front, result.metric), list(sweeps.failures(result).items())
+    yield from ("", sweeps.verdict(result), "")
+    for name, points in fronts.items():
+        yield from (f"The front: {name}", "", Table(*sweeps.table(points, result, brief=True), wide=True), "")
+    yield from [*sweeps.legend(result), ""] if fronts else []
+    for cause, points in causes[:_MOST_CAUSES]:
+        numbers = ", ".join(str(point.number) for point in points[:_MOST_NUMBERS])
+        yield f"Failed: point {numbers}{', ...' * (len(points) > _MOST_NUMBERS)}. {cause}"
+    if len(causes) > _MOST_CAUSES:
+        yield f"... and {len(causes) - _MOST_CAUSES} more causes."
+    yield from (f"To build point {best.number}: {best.command}" for best, *_ in fronts.values())
 
 
 def claims(result: Reproduction) -> Table:
