@@ -21,14 +21,20 @@ from neurosil.digital.unrolled.cells import Cell
 _PRODUCT_LUTS = {6: 2.0, 4: 2.5}
 #: LUTs for each distinct piece of a table that is too large for one, and for each choice between two pieces.
 _PIECE_LUTS, _CHOICE_LUTS = {6: 1.0, 4: 0.6}, {6: 0.2, 4: 0.6}
+#: Yosys spends more LUTs to shorten a path. This is what it adds, on average, to a LUT that reads another.
+_DEPTH_LUTS = {6: 0.35, 4: 0.1}
 
 
 @dataclass(eq=False, slots=True)
 class _Net:
     reads: tuple["_Net", ...] = ()
     luts: float = 0.0
-    #: It is a function of `reads` alone, which a reader's LUT may take in.
-    is_logic: bool = False
+    #: If it is plain logic, which a reader's LUT may take in: the nets that decide it.
+    logic_of: tuple["_Net", ...] = ()
+
+    @property
+    def cone(self) -> tuple["_Net", ...]:
+        return self.logic_of or (self,)
 
 
 Bit: TypeAlias = _Net | int
@@ -162,14 +168,18 @@ class _Mapper:
         if not (inputs := _nets(bits)):
             return 0
         if (key := (function, bits)) not in self.known:
-            cones = {net: net.reads if net.is_logic else (net,) for net in inputs}
+            cones = {net: net.cone for net in inputs}
             for widest in sorted(inputs, key=lambda net: -len(cones[net])):
                 if len({leaf for cone in cones.values() for leaf in cone}) <= self.lut_inputs:
                     break
                 cones[widest] = (widest,)
             reads = tuple(dict.fromkeys(leaf for cone in cones.values() for leaf in cone))
             luts = max(-(-(len(reads) - 1) // (self.lut_inputs - 1)), self.narrow)
-            self.known[key] = _Net(reads, luts, is_logic=luts <= 1)
+            if len(inputs) == 1 and not self.narrow:  # an inverter
+                self.known[key] = _Net((inputs[0],), 0, reads)
+            else:
+                deep = any(len(net.logic_of) > 1 for net in reads)
+                self.known[key] = _Net(reads, luts * (1 + deep * _DEPTH_LUTS[self.lut_inputs]), reads * (luts <= 1))
         return self.known[key]
 
     def _sum(self, a: Word, b: Word, carry: Bit) -> Word:

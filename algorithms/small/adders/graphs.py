@@ -18,7 +18,10 @@ from neurosil.core.records import Floats, Ints
 
 #: A sum saturates this part of its range beyond the values seen.
 _HEADROOM = 0.2
-_MOST_ENTRIES = 2**13
+#: A table has at most so many entries on either side of its steepest part.
+_REACH = 2**12
+#: Hardware keeps every bit of a weight up to this.
+_GREATEST_WEIGHT = 2**22
 
 
 @dataclass(frozen=True)
@@ -43,10 +46,10 @@ class _Builder:
     def graph(self) -> Graph:
         return Graph(input_width=self.rows.shape[1], nodes=tuple(self.nodes))
 
-    def terms(self, name: str, codes: _Codes, digits: Floats) -> tuple[Floats, Floats]:
-        """Add a node of the codes with their low bits dropped. Returns its values, and each neuron's weights on them.
+    def terms(self, name: str, codes: _Codes, digits: Floats) -> tuple[Floats, Floats, Floats]:
+        """Add a node of the codes with their low bits dropped. `digits` is indexed by digit, neuron and signal.
 
-        `digits` is indexed by digit, neuron and signal.
+        Returns the node's values, each neuron's weights on them, and the greatest that each can be.
         """
         digit, neuron, signal = np.nonzero(digits)
         values = digits[digit, neuron, signal]
@@ -55,14 +58,15 @@ class _Builder:
         pairs = pairs if len(pairs) else np.array([[0.0, 1.0]])
         read, weights = pairs[:, 0].astype(int), np.zeros((digits.shape[1], len(pairs)))
         np.add.at(weights, (neuron, term.ravel()), values * divisors)
+        weights = weights.clip(-_GREATEST_WEIGHT, _GREATEST_WEIGHT)
         gains, shifting = 1 / (codes.steps[read] * pairs[:, 1]), np.zeros((len(pairs), len(codes.places)))
         shifting[np.arange(len(pairs)), codes.places[read]] = gains
         # Less a half, rounding to nearest is rounding down, which takes no logic.
         bias = -codes.zeros[read] * gains - 0.5
         self.add(ops.Affine, f"{name}_shifted", codes.name, weights=shifting, bias=bias, quantised=True)
-        top = max(1, int((codes.tops[read] // pairs[:, 1]).max()))
-        self.add(ops.Round, name, f"{name}_shifted", frac_bits=0, low=0, high=top, ties="up")
-        return evaluate(self.graph(), self.rows)[name].T, weights
+        tops = codes.tops[read] // pairs[:, 1]
+        self.add(ops.Round, name, f"{name}_shifted", frac_bits=0, low=0, high=max(1, int(tops.max())), ties="up")
+        return evaluate(self.graph(), self.rows)[name].T, weights, tops
 
     def activations(
         self, name: str, sums: Floats, function: FunctionName, units: Floats, drops: Ints, steps: Floats
@@ -76,8 +80,9 @@ class _Builder:
                 tops[i] = 2 ** np.ceil(np.log2(max(np.quantile(seen, 0.999), 1) + 1)) - 1
                 groups[int(drops[i]), 0, int(tops[i])].append(i)
                 continue
-            room = min(room, (_MOST_ENTRIES - np.ptp(seen)) / 2)
-            indices = np.arange(int(seen.min() - room), int(seen.max() + room) + 1)
+            steepest = np.clip(0, seen.min(), seen.max())
+            first, last = np.clip([seen.min() - room, seen.max() + room], steepest - _REACH, steepest + _REACH)
+            indices = np.arange(int(first), int(last) + 1)
             low, high, least, most = _table_ends(function, np.ldexp(units[i], drops[i]), indices, steps[i])
             zeros[i] = _table_zero(least, most)
             tops[i], zeros[i] = most - zeros[i], zeros[i] * steps[i]
@@ -126,14 +131,14 @@ def student_of(network: Network, digits: Floats, sizes: Sizes, practice: Practic
     codes = _Codes(name, np.arange(width), np.full(width, columns.low), steps, np.exp2(columns.bits) - 1)
     *hidden, wanted = network.forward(practice.x).sums
     for layer, aim in enumerate(hidden):
-        terms, weights = builder.terms(f"terms{layer + 1}", codes, digits[:, network.links[layer][:, 1:]])
+        terms, weights, _ = builder.terms(f"terms{layer + 1}", codes, digits[:, network.links[layer][:, 1:]])
         sums, units, drops = weights @ terms, sizes.units[layer], sizes.drops[layer]
         # Halves round upward, which adds half a step of the sum on average.
         bias = ((aim / units[:, np.newaxis] - sums).mean(axis=1) - (drops > 0) / 2).round()
         builder.add(ops.Affine, f"sums{layer + 1}", f"terms{layer + 1}", weights=weights, bias=bias, quantised=True)
         function, steps = network.activations[layer].function, sizes.steps[layer]
         codes = builder.activations(f"hidden{layer + 1}", sums + bias[:, np.newaxis], function, units, drops, steps)
-    terms, weights = builder.terms("terms", codes, digits[:, network.links[-1][:, 1:]])
+    terms, weights, tops = builder.terms("terms", codes, digits[:, network.links[-1][:, 1:]])
     sums, units = weights @ terms, sizes.units[-1]
     summary = _summary(network, digits, columns.bits)
     if practice.classifies:
@@ -141,18 +146,9 @@ def student_of(network: Network, digits: Floats, sizes: Sizes, practice: Practic
         builder.add(ops.Affine, "scores", "terms", weights=weights, bias=bias, quantised=True)
         builder.add(ops.Winner, "winner", "scores")
         return Student(builder.graph(), gains, shifts, summary)
-    tops = codes.tops.max()
     builder.add(ops.Affine, "sums", "terms", weights=weights, bias=np.zeros(len(weights)), quantised=True)
-    low, high = int(tops * weights.clip(max=0).sum(axis=1).min()), int(tops * weights.clip(min=0).sum(axis=1).max())
-    builder.add(
-        ops.Round,
-        "outputs",
-        "sums",
-        frac_bits=0,
-        low=max(low, -(2**31)),
-        high=int(np.clip(high, 1, 2**31 - 1)),
-        ties="up",
-    )
+    low, high = int((weights.clip(max=0) @ tops).min()), int((weights.clip(min=0) @ tops).max())
+    builder.add(ops.Round, "outputs", "sums", frac_bits=0, low=low, high=max(high, 1), ties="up")
     offsets = (practice.targets - units[:, np.newaxis] * sums).mean(axis=1)
     output_shifts = practice.output_centres + offsets * practice.output_spreads
     return Student(builder.graph(), gains, shifts, summary, units * practice.output_spreads, output_shifts)

@@ -15,7 +15,7 @@ from neurosil.core.records import Floats, Ints
 
 ROWS = 4000
 # A row moves at most this part of the way to another; then it gets noise of this many standard deviations.
-BLEND, JITTER = 0.4, 0.3
+_BLEND, _JITTER = 0.4, 0.3
 # Numeric outputs must also hold somewhat outside the rows seen, so this share of the rows is pulled outward.
 _STRETCHED_SHARE = 0.25
 #: Their inputs saturate at this many times the greatest departure from the mean, on either side.
@@ -115,8 +115,8 @@ def _rows_near(real: Floats, two_valued: Flags, rng: np.random.Generator, *, wid
     """Made-up rows, and the real row that each started from."""
     origins = np.resize(rng.permutation(len(real)), ROWS)
     base, other = real[origins], real[rng.integers(len(real), size=ROWS)]
-    share, stretched = rng.uniform(0, BLEND, (ROWS, 1)), rng.random((ROWS, 1)) < _STRETCHED_SHARE * wide
-    moved = base + share * (other - base) + JITTER * real.std(axis=0) * rng.normal(size=base.shape)
+    share, stretched = rng.uniform(0, _BLEND, (ROWS, 1)), rng.random((ROWS, 1)) < _STRETCHED_SHARE * wide
+    moved = base + share * (other - base) + _JITTER * real.std(axis=0) * rng.normal(size=base.shape)
     moved += stretched * rng.uniform(0, _HEADROOM - 1, base.shape) * (base - real.mean(axis=0))
     return np.where(two_valued, np.where(rng.random(base.shape) < share, other, base), moved), origins
 
