@@ -18,9 +18,9 @@ from neurosil.core.records import Ints
 from neurosil.digital.unrolled.cells import Cell
 
 #: LUTs for each partial product of a multiplier, by the inputs of a LUT.
-_PRODUCT_LUTS = {6: 2.0, 4: 2.5}
+_PRODUCT_LUTS = {6: 1.6, 4: 2.5}
 #: LUTs for each distinct piece of a table that is too large for one, and for each choice between two pieces.
-_PIECE_LUTS, _CHOICE_LUTS = {6: 1.0, 4: 0.6}, {6: 0.2, 4: 0.6}
+_PIECE_LUTS, _CHOICE_LUTS = {6: 1.0, 4: 0.8}, {6: 0.2, 4: 0.8}
 #: Yosys spends more LUTs to shorten a path. This is what it adds, on average, to a LUT that reads another.
 _DEPTH_LUTS = {6: 0.35, 4: 0.1}
 

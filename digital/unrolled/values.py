@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from neurosil.digital.unrolled.cells import ADDER, GATE, MULTIPLIER, TABLE, WIRE, Cell, Circuit
+from neurosil.digital.unrolled.splitting import split_table
 
-_LUT_INPUTS, _LONG_TABLE = 6, 24
+_LONG_TABLE = 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -212,21 +213,20 @@ def low_bits(circuit: Circuit, value: Value, bits: int) -> Value:
 
 def table_word(circuit: Circuit, words: tuple[int, ...], address: Cell) -> Cell:
     """words[address], for a table that follows a curve."""
+    words = words[: address.high + 1]
     if len(words) >= _LONG_TABLE and _is_logic(address):
         # Yosys would spread the address's logic through the table, at three times the LUTs. A carry chain stops it.
-        words = words[: address.high + 1]
-        words = (words[-1], *words)[: 1 << address.bits]  # the last address may wrap round to the first
+        wraps = len(words) == 1 << address.bits
+        words = (words[-1], *words[:-1]) if wraps else (words[0], *words)
         address = circuit.cell("{0} + 1", (address,), len(words) - 1, ADDER)
-    spare = address.bits - _LUT_INPUTS
-    if spare < 2:
-        return circuit.lookup(words, address)
-    # Neighbours differ little, so only the least of each run needs a whole word.
-    least = tuple(min(words[start : start + (1 << spare)]) for start in range(0, len(words), 1 << spare))
-    rests = tuple(number - least[k >> spare] for k, number in enumerate(words))
-    if not 0 < max(rests).bit_length() < max(words).bit_length() - 2:
-        return circuit.lookup(words, address)
-    parts = circuit.lookup(least, circuit.field(address, spare, len(least) - 1)), circuit.lookup(rests, address)
-    return circuit.cell("{0} + {1}", parts, max(words), ADDER)
+    terms = []
+    for part in split_table(words):
+        place = circuit.field(address, part.first, len(words) - 1 >> part.first)
+        if part.offset_bits:
+            offset = circuit.field(address, part.offset_first, (1 << part.offset_bits) - 1)
+            place = circuit.cell(f"({{0}} << {part.offset_bits}) | {{1}}", (place, offset), len(part.words) - 1, WIRE)
+        terms.append((1, Value.of(circuit.lookup(part.words, place))))
+    return circuit.field(word(circuit, weighted_sum(circuit, terms), 0), 0, max(words))
 
 
 def _is_logic(cell: Cell) -> bool:

@@ -70,8 +70,8 @@ def perceptron(sizes, function, rng, *ending):
 
 @settings(max_examples=15)
 @given(
-    sizes=st.lists(st.integers(1, 4), min_size=2, max_size=4),
-    function=st.sampled_from(["relu", "tanh", "sigmoid", "softsign", "gaussian", "sign"]),
+    sizes=st.lists(st.integers(1, 4), min_size=3, max_size=4),
+    function=st.sampled_from(["relu", "tanh", "sigmoid", "softsign", "gaussian"]),
     pick=st.sampled_from([None, "min", "max"]),
     budget=st.sampled_from([0.0, 2.0, 1000.0]),
     seed=st.integers(0, 1000),

@@ -3,6 +3,8 @@ import subprocess
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from neurosil.core import ops
 from neurosil.digital.unrolled.area import estimate_luts
@@ -10,7 +12,8 @@ from neurosil.digital.unrolled.cells import WIRE, Circuit, Lane
 from neurosil.digital.unrolled.choices import clamped
 from neurosil.digital.unrolled.design import unroll
 from neurosil.digital.unrolled.lowering import lower
-from neurosil.digital.unrolled.values import Value, weighted_sum
+from neurosil.digital.unrolled.splitting import split_table
+from neurosil.digital.unrolled.values import Value, table_word, weighted_sum
 from neurosil.hdl.unrolled import core_verilog
 
 from support import affine, chain, fixed
@@ -37,6 +40,22 @@ def test_a_table_of_six_inputs_takes_a_lut_for_each_bit_that_is_read():
 
 def test_a_saturating_rectifier_takes_a_lut_for_each_bit_of_its_output():
     assert luts_of(lambda c, a: clamped(c, Value.of(a, offset=-128), 0, 15).cell, 8) == 4
+
+
+@settings(max_examples=15)
+@given(st.integers(2, 1500), st.floats(1, 2000), st.floats(-3, 3), st.booleans())
+def test_the_parts_of_a_split_table_add_up_to_it(length, height, middle, falls):
+    curve = np.round(height * np.tanh(np.linspace(-3, 3, length) - middle) * (-1 if falls else 1)).astype(int)
+    table, addresses, total = curve - curve.min(), np.arange(length), 0
+    for part in split_table(tuple(table.tolist())):
+        offsets = (addresses >> part.offset_first) % 2**part.offset_bits
+        total += np.array(part.words)[(addresses >> part.first) * 2**part.offset_bits + offsets]
+    assert np.array_equal(total % 2 ** int(table.max()).bit_length(), table)
+
+
+def test_a_long_curve_takes_far_fewer_luts_when_it_is_split():
+    words = tuple(np.round(500 + 500 * np.tanh(np.linspace(-3, 3, 1024))).astype(int).tolist())
+    assert luts_of(lambda c, a: table_word(c, words, a), 10) < 0.7 * luts_of(lambda c, a: c.lookup(words, a), 10)
 
 
 @pytest.mark.needs("yosys")

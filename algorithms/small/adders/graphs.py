@@ -83,7 +83,8 @@ class _Builder:
             steepest = np.clip(0, seen.min(), seen.max())
             first, last = np.clip([seen.min() - room, seen.max() + room], steepest - _REACH, steepest + _REACH)
             indices = np.arange(int(first), int(last) + 1)
-            low, high, least, most = _table_ends(function, np.ldexp(units[i], drops[i]), indices, steps[i])
+            arguments = units[i] * np.ldexp(indices, drops[i])
+            low, high, least, most = _table_ends(function, arguments, indices, steps[i])
             zeros[i] = _table_zero(least, most)
             tops[i], zeros[i] = most - zeros[i], zeros[i] * steps[i]
             groups[int(drops[i]), low, high, float(units[i]), -int(np.log2(steps[i])), least, most].append(i)
@@ -101,10 +102,10 @@ class _Builder:
         return _Codes(self.add(ops.Take, name, *parts), places, zeros, steps, tops)
 
 
-def _table_ends(function: FunctionName, gain: float, indices: Ints, step: float) -> tuple[int, int, int, int]:
+def _table_ends(function: FunctionName, arguments: Floats, indices: Ints, step: float) -> tuple[int, int, int, int]:
     """The first and last index that a table needs, and its least and greatest code."""
     # The code for exactly one would take a bit of its own.
-    table = np.minimum(np.floor(FUNCTIONS[function].apply(gain * indices) / step + 0.5), max(1 / step - 1, 1))
+    table = np.minimum(np.floor(FUNCTIONS[function].apply(arguments) / step + 0.5), max(1 / step - 1, 1))
     changes = np.flatnonzero(np.diff(table))
     first, last = (changes[0], changes[-1] + 1) if len(changes) else (0, 1)
     return int(indices[first]), int(indices[last]), int(table.min()), int(max(table.max(), table.min() + 1))

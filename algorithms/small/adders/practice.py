@@ -1,6 +1,6 @@
 """The rows that a student practises on, and its distance from the teacher there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from neurosil.algorithms.feedforward.network import Flags
-from neurosil.algorithms.small.students import Lesson
+from neurosil.algorithms.small.students import Lesson, Student
 from neurosil.core import ops
 from neurosil.core.evaluate import answer
 from neurosil.core.records import Floats, Ints
@@ -20,7 +20,7 @@ _BLEND, _JITTER = 0.4, 0.3
 _STRETCHED_SHARE = 0.25
 #: Their inputs saturate at this many times the greatest departure from the mean, on either side.
 _HEADROOM = 2.0
-_MOST_DIRECTIONS = 3
+_MOST_DIRECTIONS, _LEAST_EMPHASIS = 3, 0.2
 
 
 def softmax(scores: Floats) -> Floats:
@@ -44,6 +44,8 @@ class Practice:
     output_centres: Floats
     output_spreads: Floats
     classifies: bool
+    #: How much each numeric output's squared error counts, as a column.
+    emphasis: Floats | float = 1.0
 
     @classmethod
     def of(cls, lesson: Lesson, rng: np.random.Generator) -> Self:
@@ -74,6 +76,20 @@ class Practice:
         x, ends = ((rows - centres) / spreads).T.copy(), (ends - centres) / spreads
         return cls(x, centres, spreads, ends, two_valued, lesson.scalable, targets, middle, size, classifies)
 
+    @property
+    def rows(self) -> Floats:
+        """In the teacher's units."""
+        return self.x.T * self.spreads + self.centres
+
+    def balanced(self, student: Student) -> Self:
+        """The worst output decides the loss, so those that this student gets most wrong count for more."""
+        if self.classifies:
+            return self
+        outputs = (student.answer(self.rows).values - self.output_centres) / self.output_spreads
+        errors = np.square(outputs.T - self.targets).mean(axis=1, keepdims=True) + 1e-30
+        emphasis = self.emphasis * errors / errors.mean()
+        return replace(self, emphasis=np.maximum(emphasis / emphasis.mean(), _LEAST_EMPHASIS))
+
     @cached_property
     def _entropy(self) -> float:
         return -float((self.targets * np.log(self.targets + 1e-300)).sum())
@@ -82,13 +98,14 @@ class Practice:
         """Per row: half the squared error, or the Kullback-Leibler divergence of the classes."""
         rows = outputs.shape[1]
         if not self.classifies:
-            return float(np.square(outputs - self.targets).sum()) / (2 * rows)
+            return float((self.emphasis * np.square(outputs - self.targets)).sum()) / (2 * rows)
         below = outputs - outputs.max(axis=0)
         return float(np.log(np.exp(below).sum(axis=0)).sum() - np.vdot(self.targets, below) - self._entropy) / rows
 
     def slopes(self, outputs: Floats) -> Floats:
         """Of the distance, by each output."""
-        return np.asarray(((softmax(outputs) if self.classifies else outputs) - self.targets) / outputs.shape[1])
+        errors = (softmax(outputs) if self.classifies else outputs) - self.targets
+        return np.asarray(self.emphasis * errors / outputs.shape[1])
 
     def directions(self, outputs: Floats) -> list[Floats]:
         """Vectors for each row whose outer products add up to the distance's second derivative by the outputs.
@@ -103,7 +120,7 @@ class Practice:
         if self.classifies:
             p = softmax(outputs)
             picks = [root - p * root.sum(axis=0) for root in (np.sqrt(p) * pick for pick in picks)]
-        return [pick / np.sqrt(rows) for pick in picks]
+        return [pick * np.sqrt(self.emphasis / rows) for pick in picks]
 
     def regret(self, scores: Floats) -> float:
         """The share of right answers that is expected to be lost by picking the greatest of these scores."""

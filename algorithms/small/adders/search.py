@@ -34,9 +34,8 @@ def search_adders(lesson: Lesson, judge: Judge, seed: int = 0) -> None:
 
 
 def student_at(network: Network, practice: Practice, price: float) -> Student:
-    rows = practice.x.T * practice.spreads + practice.centres
-    sizes, network, practice = sized(fewer_weights(network, practice, price), practice, price)
-    return student_of(*rounded(network, practice, price, sizes.grid), sizes, practice, rows)
+    sizes, network, coded = sized(fewer_weights(network, practice, price), practice, price)
+    return student_of(*rounded(network, coded, price, sizes.grid), sizes, coded, practice.rows)
 
 
 @dataclass
@@ -54,13 +53,14 @@ class _Search:
         weights, allowed = len(start.parameters), _CLASS_WEIGHTS if self.practice.classifies else _NUMBER_WEIGHTS
         price, tries = self.first_price(weights), min(_TRIES, max(_FEWEST_TRIES, allowed // weights))
         ladder, floor = Ladder(self.practice, [start]), distance_of(start, self.practice)
-        passed, failed = 0.0, np.inf
+        passed, failed, practice = 0.0, np.inf, self.practice
         for left in reversed(range(tries + 1)):
             if not left:  # the spare try is for a student that is nearly its start
                 if self.best < np.inf or len(start.sizes) == 2:
                     return
                 price /= _LONGEST_STRIDE
-            verdict = self.judge(student_at(ladder.best(price), self.practice, price))
+            student = student_at(ladder.best(price), practice, price)
+            verdict, practice = self.judge(student), practice.balanced(student)
             self.best = min(self.best, verdict.best_luts or np.inf, verdict.luts if verdict.passes else np.inf)
             if verdict.passes:
                 passed = price

@@ -18,7 +18,7 @@ _SCALES_TRIED = 24
 #: A curve is as good as level outside a span this wide.
 _CURVE_SPAN = 8.0
 #: The LUTs of one more bit: for each weight that reads an input, and for a table's words.
-_READER_LUTS, _TABLE_LUTS = 1.0, 10.0
+_READER_LUTS, _TABLE_LUTS = 1.0, 7.0
 
 
 @dataclass(frozen=True)
