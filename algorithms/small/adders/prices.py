@@ -12,7 +12,7 @@ NOISE_SHARE = 1 / np.log(4)
 #: Each signed digit of a weight is about so many bits below the one before.
 DIGIT_SPACING = 3.0
 #: A curve's table takes a LUT for so many entries.
-ENTRIES_PER_LUT = 18.0
+ENTRIES_PER_LUT = 25.0
 
 
 def best_step(price: float, sensitivity: Floats, luts_per_bit: Floats | float = 1.0) -> Floats:
