@@ -11,9 +11,8 @@ from neurosil.core.records import Floats, Ints
 #: Past so many free weights, only those of one neuron make up for each other.
 _MOST_JOINT_WEIGHTS = 600
 _REUSES, _HALVINGS = 3, 6
-_CLASS_DAMPING, _NUMBER_DAMPING = 0.03, 0.003
 # Enough damping hides the rounding of single precision, which is twice as fast.
-_DAMPING_FOR_SINGLE = 1e-4
+_DAMPING, _DAMPING_FOR_SINGLE = 0.03, 1e-4
 
 
 @dataclass
@@ -63,7 +62,7 @@ def blocks(network: Network, practice: Practice, price: float) -> list[Block]:
     """The Gauss-Newton Hessian is damped, since it holds only for moves that are small beside the price's root."""
     signals, free = network.forward(practice.x), network.present & ~network.fixed
     ones, depth = np.ones((1, practice.x.shape[1])), len(network.activations)
-    damping = (_CLASS_DAMPING if practice.classifies else _NUMBER_DAMPING) * np.sqrt(price)
+    damping = _DAMPING * np.sqrt(price)
     dtype = np.float32 if damping > _DAMPING_FOR_SINGLE else np.float64
     deltas = [network.backward(signals, {depth: pick}) for pick in practice.directions(signals.outputs[-1])]
     neurons = [
