@@ -79,8 +79,20 @@ def blocks(network: Network, practice: Practice, price: float) -> list[Block]:
         for k in range(len(deltas)):
             jacobian = np.vstack([read[used] * delta[k] for _, read, used, delta in group])
             hessian += jacobian @ jacobian.T
+        if len(group) > 1:
+            _stiffen_rectifiers(hessian, links, network)
         found.append(Block(links, np.linalg.inv(hessian)))
     return found
+
+
+def _stiffen_rectifiers(hessian: Floats, links: Ints, network: Network) -> None:
+    """Outgoing weights can undo any scaling of a rectifier, so that to first order even scaling it to zero is free."""
+    for layer, activation in zip(network.links, network.activations, strict=True):
+        for incoming in layer if activation.function == "relu" else ():
+            own = np.flatnonzero(np.isin(links, incoming))
+            weights = network.weights[links[own]]
+            pull = hessian[np.ix_(own, own)] @ weights
+            hessian[np.ix_(own, own)] += np.outer(pull, pull) / (pull @ weights + 1e-300)
 
 
 def with_weights(network: Network, weights: Floats) -> Network:
