@@ -1,5 +1,6 @@
 """Settings for the tests, and for the examples in the docs, which run as tests."""
 
+import gc
 import os
 import shutil
 import subprocess
@@ -15,6 +16,7 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # every full collection walks all the libraries
 
 
 def require(*programs):
@@ -27,6 +29,14 @@ def require(*programs):
 def pytest_runtest_setup(item):
     for mark in item.iter_markers("needs"):
         require(*mark.args)
+
+
+@pytest.fixture(scope="module")
+def light_stress():
+    """Fewer stress vectors, through the same gaps, stalls and resets. The engines' own tests keep the full number."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("neurosil.flows.stimuli._STRESS_EFFORT", 3000)
+        yield
 
 
 @pytest.fixture(scope="module")

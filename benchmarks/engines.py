@@ -21,7 +21,7 @@ from neurosil.digital.quantise import HEADROOM, quantise
 from neurosil.digital.schedule import schedule
 from neurosil.flows.stimuli import network_vectors
 from neurosil.hdl.designs import network_rtl
-from neurosil.testbenches import icarus
+from neurosil.testbenches import simulation
 
 
 def classifier(sizes, rows):
@@ -42,7 +42,7 @@ def simulated(network, program, codes):
     source = network_rtl(network, program).verilog.encode()
     vectors = network_vectors(network, program, codes).only_rows(0, len(codes))
     before = sum(os.times()[2:4])
-    run = icarus.simulate([source], "network", vectors.model_copy(update={"batch": len(codes)}))
+    run = simulation.simulate([source], "network", vectors.model_copy(update={"batch": len(codes)}))
     assert not run.problems, run.problems
     return run, sum(os.times()[2:4]) - before
 

@@ -6,6 +6,7 @@ vectors.json holds input packets and the bit-true reference's answers. The first
 extreme and random codes. Every output word is compared exactly.
 """
 
+import gc
 import json
 import os
 import random
@@ -25,6 +26,7 @@ from cocotb.triggers import RisingEdge, Timer
 HERE = Path(__file__).resolve().parent
 VECTORS = json.loads((HERE / "vectors.json").read_text("utf-8"))
 PERIOD_NS = 10
+gc.freeze()  # or the collector walks all of cocotb again and again
 
 
 class Disagreement(AssertionError):

@@ -5,6 +5,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Sequence
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 import find_libpython
@@ -27,6 +28,11 @@ def python_library() -> str:
     return library
 
 
+def require_icarus() -> tuple[str, str, str]:
+    """The compiler, the simulator, and the Python library that cocotb loads into it."""
+    return find_program("iverilog"), find_program("vvp"), python_library()
+
+
 def require_verilator() -> str:
     """A Verilator that cocotb can use. Older ones still lint."""
     program = find_program("verilator")
@@ -47,9 +53,9 @@ def require_simulator(name: str) -> None:
         raise InputError(f"--simulator takes {' or '.join(SIMULATORS)}, not {name!r}.")
     if name == "verilator":
         require_verilator()
+        python_library()
     else:
-        find_program("iverilog"), find_program("vvp")
-    python_library()
+        require_icarus()
 
 
 def build(simulator: str, sources: Sequence[bytes], top: str, folder: Path, *, waves: bool = False) -> list[str]:
@@ -83,10 +89,17 @@ def _verilator(names: list[str], top: str, folder: Path, waves: bool) -> list[st
     return [str(folder / "built" / "run"), *["--trace", "--trace-file", WAVES] * waves]
 
 
+def _entry_point() -> str:
+    """`config.pygpi_entry_point` says the same, but imports cocotb and pytest first, which takes as long as a run."""
+    module = PathFinder.find_spec("simulator", [str(config.base_cocotb_dir)])
+    assert module and module.origin
+    return f"{module.origin},initialize"
+
+
 def environment(folder: Path, top: str, tests: str) -> dict[str, str]:
     """What cocotb's own runner sets. That runner has no time limit, and returns normally after a failed test."""
     return {
-        "GPI_USERS": f"{python_library()};{config.pygpi_entry_point()}",
+        "GPI_USERS": f"{python_library()};{_entry_point()}",
         "PYGPI_PYTHON_BIN": sys.executable,
         "PYTHONPATH": os.pathsep.join([str(folder), *filter(None, sys.path)]),
         "COCOTB_TOPLEVEL": top,

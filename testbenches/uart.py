@@ -8,7 +8,7 @@ from pathlib import Path
 
 from neurosil.core.programs import Job, run_jobs
 from neurosil.testbenches import simulators
-from neurosil.testbenches.icarus import findings_of
+from neurosil.testbenches.simulation import findings_of
 from neurosil.testbenches.vectors import Vectors
 
 _TESTS = ("rows_after_power_up", "rows_after_a_break")

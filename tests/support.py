@@ -18,10 +18,11 @@ from neurosil.digital.quantise import HEADROOM, clocked, quantise
 from neurosil.digital.schedule import schedule
 from neurosil.flows.stimuli import network_vectors
 from neurosil.hdl.designs import network_rtl
-from neurosil.testbenches import icarus
+from neurosil.testbenches import simulation
 
 ROOT = Path(__file__).parent.parent
 icarus_only = pytest.mark.needs("iverilog", "vvp")
+light_stress = pytest.mark.usefixtures("light_stress")
 ngspice_only = pytest.mark.needs("ngspice")
 
 _DIGIT_ROWS = (
@@ -106,7 +107,7 @@ def in_icarus(network, codes, array=None, batch=None, stress=True):
     program = schedule(network, array, batch)
     vectors = network_vectors(network, program, np.asarray(codes))
     vectors = vectors if stress else vectors.only_rows(0, vectors.rows)
-    run = icarus.simulate([network_rtl(network, program).verilog.encode()], "network", vectors)
+    run = simulation.simulate([network_rtl(network, program).verilog.encode()], "network", vectors)
     assert run.problems == []
     assert run.outputs == reference.run(network, np.asarray(codes)).packets.tolist()
     return run

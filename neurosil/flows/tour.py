@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable
 from importlib import metadata, resources
 from pathlib import Path
+from typing import Any
 
 from neurosil.core.errors import ToolError
 from neurosil.core.programs import Job, find_program, run_job
@@ -12,9 +13,12 @@ from neurosil.core.progress import SILENT, Progress
 from neurosil.files.output import check_folder, write_folder
 from neurosil.flows.options import File
 from neurosil.results import Comparison, Tool
-from neurosil.testbenches.icarus import require_icarus
-from neurosil.testbenches.simulators import require_verilator
+from neurosil.testbenches.simulators import require_icarus, require_verilator
 
+_EXAMPLES: dict[str, dict[str, Any]] = {
+    "iris.csv": {},
+    "digits.txt": {"network": "hopfield", "settings": {"zero_diagonal": True}},
+}
 _ONLY_FOR = {
     "yosys": "synth",
     "nextpnr-ice40": "synth's clock rate",
@@ -45,10 +49,7 @@ def demo(out: File = "neurosil-demo", *, progress: Progress = SILENT) -> dict[st
     check_folder(Path(out), files)
     results = {}
     with tempfile.TemporaryDirectory(prefix="neurosil-") as scratch:
-        for name, options in (
-            ("iris.csv", {}),
-            ("digits.txt", {"network": "hopfield", "settings": {"zero_diagonal": True}}),
-        ):
+        for name, options in _EXAMPLES.items():
             data = Path(scratch, name)
             data.write_bytes(files[name])
             results[data.stem], written = comparison_files(data, Path(out, data.stem), None, None, options, progress)

@@ -74,7 +74,7 @@ def test_the_digits_in_rc_and_in_switched_capacitors():
     assert continuous.max_error_v < 1e-3
     np.testing.assert_array_equal(rc.answer(continuous.measured.readings).values, DIGITS[source])
     # Each probe takes ngspice seconds here. benchmarks/acceptance.py runs all ten.
-    np.testing.assert_array_equal(sc.answer(run(sc, probes[7:9]).measured.readings).values, DIGITS[7:9])
+    np.testing.assert_array_equal(sc.answer(run(sc, probes[7:8]).measured.readings).values, DIGITS[7:8])
 
 
 @pytest.mark.book("6.2.4-switched-capacitor")

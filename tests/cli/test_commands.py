@@ -18,9 +18,9 @@ from typer.testing import CliRunner
 from neurosil import save
 from neurosil.cli.commands import app
 
-from support import ROOT, sklearn_csv, write_csv
+from support import ROOT, light_stress, sklearn_csv, write_csv
 
-pytestmark = pytest.mark.needs("iverilog", "ngspice")
+pytestmark = [pytest.mark.needs("iverilog", "ngspice"), light_stress]
 
 
 def neurosil(line):
@@ -167,20 +167,32 @@ def test_help_loads_no_numerical_library():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"
 
 
+def test_the_hardware_commands_start_without_the_slow_libraries():
+    slow = {"sklearn", "matplotlib", "cocotb", "scipy.linalg", "scipy.special"}
+    code = "import sys, neurosil.flows.analog_blocks; from neurosil import block, predict, synth;"
+    code += f"print(sorted({slow} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"
+
+
 def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     source = shutil.copytree(
         ROOT, tmp_path / "source", symlinks=True, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info")
     )
     subprocess.run(
-        [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", "site", source],
+        [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-compile", "--target", "site", source],
         check=True,
         capture_output=True,
     )
     shutil.rmtree(source)
     # -S leaves out the editable install's hook, so that only the wheel's files can be found.
     env = {**os.environ, "PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), sysconfig.get_path("purelib")])}
+    # benchmarks/commands.py runs the demo with all its probes.
+    code = (
+        "import runpy, neurosil.flows.tour as tour; tour._EXAMPLES['digits.txt']['probes'] = 2;"
+        "runpy.run_module('neurosil')"
+    )
     run = subprocess.run(
-        [sys.executable, "-S", "-m", "neurosil", "demo"], env=env, capture_output=True, text=True, timeout=400
+        [sys.executable, "-S", "-c", code, "demo"], env=env, capture_output=True, text=True, timeout=400
     )
     assert run.returncode == 0, run.stderr
     reports = re.findall(r"Report: (\S+)", run.stdout)

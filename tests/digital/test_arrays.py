@@ -17,7 +17,7 @@ from neurosil.digital.program import ArrayShape
 from neurosil.digital.reloading import WeightMap
 from neurosil.digital.schedule import schedule
 from neurosil.flows.digital import DigitalDesign
-from neurosil.testbenches import icarus
+from neurosil.testbenches import simulation
 
 from support import affine, chain, fixed, icarus_only, in_icarus, sklearn_csv
 
@@ -87,7 +87,7 @@ def test_a_running_design_takes_a_retrained_models_weights(tmp_path, options):
     rows = np.random.default_rng(0).normal(size=(4, 4))
     packets = design.manifest.input.format.encode(rows).tolist()
     vectors = design.vectors.asking([weights.beats + packets[0], *packets[1:]])
-    found = design.decode(icarus.simulate(design.sources, "network", vectors).outputs).values
+    found = design.decode(simulation.simulate(design.sources, "network", vectors).outputs).values
     before, after = (answer(Model.load(path).graph, rows).values for path in (old, new))
     assert np.abs(found - after).max() < 0.05 < np.abs(before - after).max() / 3
 

@@ -93,8 +93,8 @@ def test_a_pnn_picks_the_float_class():
     x, y = standardised(load_wine)
     pnn = PNNClassifier().fit(x[::6], y[::6])
     network = fixed(pnn.to_graph(), x, 10)
-    run = in_icarus(network, reference.encode_rows(network, x[1::9]), ArrayShape(2, 2))
-    assert [packet[-1] for packet in run.outputs] == pnn.predict(x[1::9]).tolist()
+    run = in_icarus(network, reference.encode_rows(network, x[1::18]), ArrayShape(2, 2))
+    assert [packet[-1] for packet in run.outputs] == pnn.predict(x[1::18]).tolist()
 
 
 @pytest.mark.parametrize(

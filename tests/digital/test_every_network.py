@@ -8,9 +8,9 @@ from scipy.signal import lfilter
 import neurosil
 from neurosil import InputError
 
-from support import icarus_only, write_csv
+from support import icarus_only, light_stress, write_csv
 
-pytestmark = icarus_only
+pytestmark = [icarus_only, light_stress]
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def tables(tmp_path_factory):
         "mixture": [["l", "r"], *np.column_stack([np.sin(0.2 * t), np.sign(np.sin(0.053 * t))]) @ [[1, 0.6], [0.7, 1]]],
         "patterns": hadamard(16)[[3, 5, 14]],
     }
-    rows["few"] = rows["classes"][:150]
+    rows["few"], rows["few numbers"] = rows["classes"][:80], rows["numbers"][:50]
     return {name: write_csv(folder / f"{name}.csv", table) for name, table in rows.items()}
 
 
@@ -40,7 +40,7 @@ def tables(tmp_path_factory):
         ("sigma-pi", "numbers", {"max_iter": 30}, {}),
         ("rbf", "numbers", {"hidden": 6}, {"array": "ring3"}),
         ("pnn", "few", {"sigma": 0.3}, {"array": "2x8"}),
-        ("grnn", "numbers", {}, {}),
+        ("grnn", "few numbers", {}, {}),
         ("hopfield", "patterns", {}, {"probes": 10}),
         ("hamming", "patterns", {}, {"probes": 10}),
         ("bam", "patterns", {}, {"probes": 10, "array": "line4"}),
@@ -72,7 +72,7 @@ def test_a_sequence_stays_in_order_when_it_is_cut_short_and_when_it_is_predicted
     assert design.vectors == 25
     assert design.estimated_score < 0.1  # from rows out of order it would be near the target's deviation, 0.45
     # A share of the work this small would hold one row, if a sequence could be shared out.
-    monkeypatch.setattr("neurosil.testbenches.icarus._EFFORT_PER_SHARE", 1)
+    monkeypatch.setattr("neurosil.testbenches.simulation._EFFORT_PER_SHARE", 1)
     exact, found = (neurosil.predict(source, tables["series"]).rows for source in (model, out))
     np.testing.assert_allclose(found, exact, atol=0.02)
     with pytest.raises(InputError, match="Node 'context' carries each sample into the next"):

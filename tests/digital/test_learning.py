@@ -14,7 +14,7 @@ from neurosil.digital.learning.pulse import PulseNeuron
 from neurosil.digital.learning.reference import Reference
 from neurosil.flows.on_chip.packets import commands, load_start, machine_vectors
 from neurosil.hdl.learning import learning_rtl, pulse_rtl
-from neurosil.testbenches import icarus
+from neurosil.testbenches import simulation
 
 from support import differences, icarus_only
 
@@ -125,7 +125,7 @@ def bench_of(machine):
 def test_the_verilog_has_the_reference_s_weights_after_every_sample_in_the_stated_clocks(rule, words):
     machine = machine_of(rule, **words)
     vectors = bench_of(machine)
-    run = icarus.simulate([learning_rtl(machine, "chip", rule).verilog.encode()], "chip", vectors)
+    run = simulation.simulate([learning_rtl(machine, "chip", rule).verilog.encode()], "chip", vectors)
     assert run.problems == []
     assert run.outputs == vectors.expected[: vectors.rows]
     assert run.outputs[2] != run.outputs[4]
@@ -138,7 +138,7 @@ def test_the_bench_finds_an_update_that_rounds_down():
     machine = machine_of("delta", bits=12)
     verilog = learning_rtl(machine, "chip", "delta").verilog
     assert (broken := verilog.replace("_product + 1024)", "_product + 0)")) != verilog
-    assert "where the reference has" in icarus.simulate([broken.encode()], "chip", bench_of(machine)).problems[0]
+    assert "where the reference has" in simulation.simulate([broken.encode()], "chip", bench_of(machine)).problems[0]
 
 
 @pytest.mark.needs("yosys", "verilator")

@@ -27,10 +27,11 @@ from neurosil.digital.schedule import schedule
 from neurosil.flows.digital import euler_step
 from neurosil.flows.stimuli import network_vectors
 from neurosil.hdl.designs import network_rtl
-from neurosil.testbenches import icarus
+from neurosil.testbenches import simulation
 
-from support import chain, fixed, icarus_only, in_icarus
+from support import chain, fixed, icarus_only, in_icarus, light_stress
 
+pytestmark = light_stress
 SUMS = Sums("sums", "input", "affine", 20, -(1 << 26), 1 << 26, 1 << 26)
 
 
@@ -151,5 +152,7 @@ def test_yosys_reads_every_kind_of_block_as_icarus_does(tmp_path):
     )
     subprocess.run(["yosys", "-q", "-p", script], cwd=tmp_path, check=True, capture_output=True, timeout=300)
     netlist = b"`timescale 1ns/1ps\n" + (tmp_path / "netlist.v").read_bytes()
-    run = icarus.simulate([netlist], "network", network_vectors(network, program, reference.encode_rows(network, x)))
+    run = simulation.simulate(
+        [netlist], "network", network_vectors(network, program, reference.encode_rows(network, x))
+    )
     assert (run.problems, len(run.outputs)) == ([], 6)

@@ -20,7 +20,7 @@ from neurosil.digital.unrolled.size import choose_engine, require_unrollable
 from neurosil.digital.unrolled.values import signed_digits
 from neurosil.flows.unrolled import unrolled_design
 from neurosil.hdl.unrolled import core_verilog, pipeline_verilog
-from neurosil.testbenches import icarus
+from neurosil.testbenches import simulation
 from neurosil.testbenches.vectors import stress_codes
 
 from support import affine, chain, fixed, graphs, icarus_only
@@ -172,7 +172,7 @@ def test_the_bench_passes_with_gaps_stalls_and_resets_at_the_stated_pace(make):
     network = make()
     codes = reference.encode_rows(network, normal(30, network.input_width))
     rtl, vectors = unrolled_design(network, codes)
-    run = icarus.simulate([rtl.verilog.encode()], "network", vectors)
+    run = simulation.simulate([rtl.verilog.encode()], "network", vectors)
     assert run.problems == []
     assert run.outputs == reference.run(network, codes).packets.tolist()
     (latency,) = {received[-1] - sent[0] + 1 for sent, received in run.singles.values()}
@@ -191,7 +191,7 @@ def test_yosys_finds_no_latch_or_loop_verilator_no_error_and_the_netlist_passes_
         for command in ["yosys", "-q", "-p", script], ["verilator", "--lint-only"]:
             subprocess.run([*command, "design.v"], cwd=tmp_path, check=True, capture_output=True, timeout=120)
     netlist = b"`timescale 1ns/1ps\n" + (tmp_path / "netlist.v").read_bytes()
-    assert icarus.simulate([netlist], "network", vectors).problems == []
+    assert simulation.simulate([netlist], "network", vectors).problems == []
 
 
 @given(st.integers(-(2**70), 2**70))

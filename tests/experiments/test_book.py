@@ -86,13 +86,23 @@ EXPERIMENTS = {
 }
 
 
+@pytest.fixture
+def small_chips(monkeypatch):
+    """Routing the full designs takes most of a minute. `neurosil book exp-11.2-chips` does that."""
+    chips = import_module("neurosil.experiments.chips")
+    block, small = chips.learning_block, {"hidden": 2, "bits": 6}
+    monkeypatch.setattr(chips, "NETTALK", (9, 6, 3))
+    monkeypatch.setattr(chips, "_ARRAY", chips.ArrayBlock(rows=2, columns=2, bits=4))
+    monkeypatch.setattr(chips, "learning_block", lambda name, settings, *rest: block(name, settings | small, *rest))
+
+
 def marks(name):
     routed = [pytest.mark.needs("iverilog", "yosys", "nextpnr-ice40")] * (name == "exp-11.2-chips")
     return [pytest.mark.book(name), *routed, *[ngspice_only] * name.startswith("exp-8.5.2")]
 
 
 @pytest.mark.parametrize("name", [pytest.param(name, marks=marks(name)) for name in EXPERIMENTS])
-def test_an_experiment_reproduces_the_book(name):
+def test_an_experiment_reproduces_the_book(name, small_chips):
     claims = neurosil.book(name).claims
     assert claims
     excused = tuple(EXPERIMENTS[name])

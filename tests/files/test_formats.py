@@ -10,8 +10,9 @@ from neurosil.files.formats import read_data
 from neurosil.files.netteach import apply_constraints, read_structure
 from neurosil.files.series import read_hourly
 
-from support import shared, sklearn_csv
+from support import light_stress, shared, sklearn_csv
 
+pytestmark = light_stress
 STRUCTURE = """{NeuralNetwork:   % XOR
   {Layer:[INP] n = 2 bias = 1 fun=Sigm[1] :Layer}
   {layer:[1]   N=4 bias = 1 fun=Bip[0.5]  :Layer}

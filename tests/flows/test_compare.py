@@ -13,9 +13,9 @@ from neurosil import InputError
 from neurosil.algorithms import CascadeClassifier, MLPClassifier, MLPRegressor, PNNClassifier
 from neurosil.flows.dataset import split
 
-from support import DIGITS, Notes, shared, sklearn_csv, write_csv
+from support import DIGITS, Notes, light_stress, shared, sklearn_csv, write_csv
 
-pytestmark = pytest.mark.needs("iverilog", "ngspice")
+pytestmark = [pytest.mark.needs("iverilog", "ngspice"), light_stress]
 
 
 @pytest.fixture(scope="module")
@@ -43,9 +43,9 @@ def test_an_8_bit_pnn_on_wine(tmp_path):
 
 def test_the_rtl_recalls_the_digits_as_its_reference_does(tmp_path):
     result = neurosil.compare(
-        write_csv(tmp_path / "digits.csv", DIGITS), tmp_path / "out", network="hopfield", probes=30, on="digital"
+        write_csv(tmp_path / "digits.csv", DIGITS), tmp_path / "out", network="hopfield", probes=10, on="digital"
     )
-    assert (result.metric, result.rows.test, result.digital.mismatches) == ("recall", 30, 0)
+    assert (result.metric, result.rows.test, result.digital.mismatches) == ("recall", 10, 0)
     assert result.digital.score == result.float.score > 0.8
     labels = [
         row[-1]

@@ -17,8 +17,9 @@ import neurosil
 from neurosil import InputError
 from neurosil.cli.commands import app
 
-from support import DIGITS, Notes, icarus_only
+from support import DIGITS, Notes, icarus_only, light_stress
 
+pytestmark = light_stress
 X, Y = load_wine(return_X_y=True)
 FRAME = pd.DataFrame(X, columns=[f"c{k}" for k in range(13)])
 NAMES = np.array(["Barolo", "Grignolino", "barbera"])[Y]

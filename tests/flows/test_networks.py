@@ -16,7 +16,9 @@ from neurosil import algorithms as a
 from neurosil.cli.commands import app
 from neurosil.core.model import Model
 
-from support import Notes, damage, icarus_only, sklearn_csv, write_csv
+from support import Notes, damage, icarus_only, light_stress, sklearn_csv, write_csv
+
+pytestmark = light_stress
 
 
 @pytest.mark.parametrize(

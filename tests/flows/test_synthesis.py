@@ -14,9 +14,9 @@ from neurosil.hdl import boards, nextpnr, yosys
 from neurosil.testbenches.simulators import require_verilator
 from neurosil.testbenches.uart import check_wrapper
 
-from support import affine, chain, icarus_only
+from support import affine, chain, icarus_only, light_stress
 
-pytestmark = icarus_only
+pytestmark = [icarus_only, light_stress]
 yosys_only = pytest.mark.needs("yosys", "verilator")
 routing = pytest.mark.needs("yosys", "verilator", "nextpnr-ice40", "icepack")
 X = np.random.default_rng(0).normal(size=(40, 2))

@@ -6,7 +6,9 @@ from sklearn.datasets import load_iris
 import neurosil
 from neurosil.core.errors import InputError
 
-from support import Notes, icarus_only, sklearn_csv
+from support import Notes, icarus_only, light_stress, sklearn_csv
+
+pytestmark = light_stress
 
 
 @pytest.fixture(scope="module")

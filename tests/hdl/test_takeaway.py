@@ -12,10 +12,11 @@ import neurosil
 from neurosil.flows.digital import DigitalDesign
 from neurosil.hdl.convert import to_verilog
 from neurosil.hdl.takeaway import c_string, markdown_text
-from neurosil.testbenches import icarus
+from neurosil.testbenches import simulation
 
-from support import icarus_only, write_csv
+from support import icarus_only, light_stress, write_csv
 
+pytestmark = light_stress
 NAME, KINDS, LABELS = 'x */ "??/ %s {0} \\', ['a"b', "ż|`<b>"], ['"); /* {{ 1 }}', "é\\"]
 RNG = np.random.default_rng(0)
 NUMBERS, CHOICES = 50 + 9 * RNG.normal(size=60), RNG.integers(2, size=60)
@@ -76,8 +77,8 @@ def as_beats(codes, port):
 @pytest.mark.needs("cc")
 def test_the_c_header_encodes_and_decodes_as_predict_does(folder, tmp_path, monkeypatch):
     rows = [(41.5, KINDS[0]), (63.25, KINDS[1]), (1e9, KINDS[1]), (-1e9, "unseen"), ("nan", KINDS[0])]
-    runs, simulate = [], icarus.simulate
-    monkeypatch.setattr(icarus, "simulate", lambda *a, **k: runs.append((a[2], simulate(*a, **k))) or runs[0][1])
+    runs, simulate = [], simulation.simulate
+    monkeypatch.setattr(simulation, "simulate", lambda *a, **k: runs.append((a[2], simulate(*a, **k))) or runs[0][1])
     answers = neurosil.predict(folder, write_csv(tmp_path / "rows.csv", [[NAME, "kind"], *rows])).rows
     (sent, run), design = runs[0], DigitalDesign.read(folder).manifest
 

@@ -8,12 +8,12 @@ import pytest
 from sklearn.datasets import load_iris
 
 import neurosil
-from neurosil.testbenches import icarus
+from neurosil.testbenches import simulation
 from neurosil.testbenches.vectors import Vectors
 
-from support import icarus_only, sklearn_csv
+from support import icarus_only, light_stress, sklearn_csv
 
-pytestmark = icarus_only
+pytestmark = [icarus_only, light_stress]
 
 # Written from design.json alone, with someone else's AXI-Stream driver.
 OUTSIDE_BENCH = """
@@ -75,7 +75,9 @@ def test_the_netlist_that_yosys_makes_has_no_latch_and_passes_the_bench(iris, tm
     )
     subprocess.run(["yosys", "-q", "-p", script], cwd=tmp_path, check=True, capture_output=True, timeout=120)
     netlist = b"`timescale 1ns/1ps\n" + (tmp_path / "netlist.v").read_bytes()
-    run = icarus.simulate([netlist], "network", Vectors.model_validate_json((tmp_path / "vectors.json").read_bytes()))
+    run = simulation.simulate(
+        [netlist], "network", Vectors.model_validate_json((tmp_path / "vectors.json").read_bytes())
+    )
     assert run.problems == []
     assert len(run.outputs) == 30
 

@@ -15,7 +15,7 @@ from neurosil.files.output import write_folder
 from neurosil.flows.digital import DigitalDesign
 from neurosil.flows.stimuli import network_vectors
 from neurosil.hdl.designs import network_rtl
-from neurosil.testbenches import icarus
+from neurosil.testbenches import simulation
 
 from support import affine, chain, fixed, icarus_only
 
@@ -66,15 +66,17 @@ def test_the_bench_finds_the_fault(design, pattern, replacement, message):
             .replace(b"rst_pin", b"rst")
             .replace(b"rst, halted", b"inner, halted")
         )
-    problems = icarus.simulate([source], "network", design.vectors).problems
+    problems = simulation.simulate([source], "network", design.vectors).problems
     assert re.search(message, "\n".join(problems))
 
 
 def test_a_run_that_ends_early_or_does_not_compile_is_no_pass(design):
     with pytest.raises(ToolError, match="did not run to its end"):
-        icarus.simulate([edited(design, "endmodule", "initial #500 $finish;\nendmodule")], "network", design.vectors)
+        simulation.simulate(
+            [edited(design, "endmodule", "initial #500 $finish;\nendmodule")], "network", design.vectors
+        )
     with pytest.raises(ToolError, match="iverilog failed"):
-        icarus.simulate([b"module network("], "network", design.vectors)
+        simulation.simulate([b"module network("], "network", design.vectors)
 
 
 @pytest.mark.parametrize("broken", [False, True])

@@ -12,18 +12,30 @@ from typing import Any
 from cocotb_tools.check_results import get_results
 
 from neurosil.core.errors import ToolError
-from neurosil.core.programs import Finished, Job, find_program, run_jobs
+from neurosil.core.programs import Finished, Job, run_jobs
 from neurosil.core.progress import SILENT, Progress
 from neurosil.testbenches import simulators
 from neurosil.testbenches.vectors import Vectors
 
-_ROWS_TEST = "rows_back_to_back"
-# Each of the bench's other tests, grouped into jobs of similar length, with the number of cases that it must run.
-_STRESS_TESTS = {"extreme_codes": 4, "vectors_one_at_a_time|reset_in_mid_stream": 4}
+# The bench's tests, and the number of cases that each must run.
+_CASES = {"rows_back_to_back": 1, "vectors_one_at_a_time": 1, "extreme_codes": 4, "reset_in_mid_stream": 3}
+_ROWS, _SINGLES, _EXTREMES, _RESETS = _CASES
 # A share is a few seconds of work: long beside cocotb's start, short enough to move a progress bar.
-_EFFORT_PER_SHARE = 500_000
+_EFFORT_PER_SHARE, _START_EFFORT = 500_000, 40_000
 # Time limits allow for a machine twenty times slower than usual.
 _USUAL_EFFORT_PER_S, _SLOWEST_EFFORT_PER_S = 100_000, 5_000
+
+
+@dataclass(frozen=True)
+class _Plan:
+    tests: tuple[str, ...]
+    vectors: Vectors
+
+    @property
+    def effort(self) -> int:
+        rows, stress = self.vectors.rows, len(self.vectors.inputs) - self.vectors.rows
+        packets = {_ROWS: rows, _SINGLES: len(self.vectors.singles), _EXTREMES: 4 * stress, _RESETS: 12}
+        return self.vectors.effort * sum(packets[test] for test in self.tests)
 
 
 @dataclass
@@ -54,9 +66,17 @@ def bench_source() -> bytes:
     return resources.files(__package__).joinpath("bench.py").read_bytes()
 
 
-def require_icarus() -> tuple[str, str, str]:
-    """The compiler, the simulator, and the Python library that cocotb loads into it."""
-    return find_program("iverilog"), find_program("vvp"), simulators.python_library()
+def _plans(vectors: Vectors, rows: int) -> list[_Plan]:
+    """One simulator for each. Tests that are short beside cocotb's start share one."""
+    share = vectors.batch * math.ceil(_EFFORT_PER_SHARE / (vectors.effort * vectors.batch))
+    shares = [_Plan((_ROWS,), vectors.only_rows(k, min(k + share, rows))) for k in range(0, rows, share)]
+    if len(vectors.inputs) == vectors.rows:
+        return shares
+    extremes, others = _Plan((_EXTREMES,), vectors), _Plan((_SINGLES, _RESETS), vectors)
+    if not 0 < rows == vectors.rows <= share or shares[0].effort > max(extremes.effort, _START_EFFORT):
+        return [extremes, others, *shares]
+    whole = _Plan((_ROWS, _SINGLES, _EXTREMES, _RESETS), vectors)
+    return [whole] if whole.effort <= 2 * _START_EFFORT else [extremes, _Plan((_ROWS, _SINGLES, _RESETS), vectors)]
 
 
 def simulate(
@@ -72,34 +92,32 @@ def simulate(
     """With `waves`, the run keeps the waveforms of its first share of rows."""
     simulators.require_simulator(simulator)
     task, rows = f"Simulating in {simulator.title()}", min(vectors.rows, most_rows or vectors.rows)
-    share = vectors.batch * math.ceil(_EFFORT_PER_SHARE / (vectors.effort * vectors.batch))
-    stressed = len(vectors.inputs) > vectors.rows
-    plans = [(tests, cases, vectors) for tests, cases in _STRESS_TESTS.items() if stressed]
-    plans += [(_ROWS_TEST, 1, vectors.only_rows(k, min(k + share, rows))) for k in range(0, rows, share)]
+    plans = _plans(vectors, rows)
     if (minutes := rows * vectors.effort / _USUAL_EFFORT_PER_S / 60) > 5 and simulator == "icarus":
         progress.note(f"Icarus will need about {minutes:.0f} minutes of processor time for {rows} rows.")
     with tempfile.TemporaryDirectory(prefix="neurosil-") as scratch:
         root = Path(scratch)
         argv = simulators.build(simulator, sources, top, root, waves=waves)
 
-        def job(k: int, tests: str, part: Vectors) -> Job:
+        def job(k: int, plan: _Plan) -> Job:
             folder = root / str(k)
             folder.mkdir()
             (folder / "bench.py").write_bytes(bench_source())
-            (folder / "vectors.json").write_text(part.model_dump_json(), "utf-8")
-            packets = part.rows if tests == _ROWS_TEST else 8 * (len(part.inputs) - part.rows + len(part.singles))
-            limit_s = 60 + (packets * part.effort + 4 * part.stall_cycles) / _SLOWEST_EFFORT_PER_S
-            return Job(argv, folder, limit_s, simulators.environment(folder, top, tests))
+            (folder / "vectors.json").write_text(plan.vectors.model_dump_json(), "utf-8")
+            stress = 4 if plan.tests != (_ROWS,) else 1  # gaps, stalls and reloads lengthen those tests
+            limit_s = 60 + (stress * plan.effort + 4 * vectors.stall_cycles) / _SLOWEST_EFFORT_PER_S
+            return Job(argv, folder, limit_s, simulators.environment(folder, top, "|".join(plan.tests)))
 
         findings: dict[int, list[dict[str, Any]]] = {}
         progress.step(task, 0, len(plans))
-        for finished in run_jobs(job(k, tests, part) for k, (tests, _, part) in enumerate(plans)):
+        for finished in run_jobs(job(k, plan) for k, plan in enumerate(plans)):
             k = int(finished.job.folder.name)
-            findings[k] = findings_of(finished, plans[k][1])
+            findings[k] = findings_of(finished, sum(_CASES[test] for test in plans[k].tests))
             progress.step(task, len(findings), len(plans))
-        run = _gather([(plans[k][2].skipped_rows, fact) for k in sorted(findings) for fact in findings[k]], rows)
+        run = _gather([(plans[k].vectors.skipped_rows, fact) for k in sorted(findings) for fact in findings[k]], rows)
         if waves:
-            run.waves = (root / str(stressed * len(_STRESS_TESTS)) / simulators.WAVES).read_bytes()
+            first = next(k for k, plan in enumerate(plans) if _ROWS in plan.tests)
+            run.waves = (root / str(first) / simulators.WAVES).read_bytes()
     return run
 
 
