@@ -1,10 +1,13 @@
 """What a cell of a table means: a number in either decimal convention, a missing value, or text."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
+from typing import Annotated
 
 import numpy as np
+from pydantic import FailFast, TypeAdapter, ValidationError
 
 from neurosil.core.records import Floats
 from neurosil.files.storage import Numbers, blocks, holds
@@ -15,6 +18,7 @@ _MISSING = {"", "na", "n/a", "<na>", "nan", "null", "?", *_SPREADSHEET_ERRORS}
 # Among numbers these mean nothing was measured. Among words they may be a category.
 _NO_NUMBER = _MISSING | {"-", "--", ".", "none", "\N{EN DASH}", "\N{EM DASH}"}
 _NANS = {spelled: "nan" for cell in _NO_NUMBER for spelled in (cell, cell.upper(), cell.title())}
+_JSON_FLOATS = TypeAdapter[list[float]](Annotated[list[float], FailFast()])
 _GROUPING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
 
 
@@ -73,6 +77,16 @@ def to_number(cell: str, point: str) -> float | None:
     return float(cell.translate(_PLAIN[point])) if _NUMBER[point].fullmatch(cell) else None
 
 
+def _floats(block: str) -> Floats:
+    """Most numbers are written as JSON has them, and pydantic reads that three times as fast as `float` does."""
+    with contextlib.suppress(ValidationError):
+        if block.strip():
+            values = _JSON_FLOATS.validate_json("[" + block.replace("\0", ",") + "]", strict=True)
+            return np.fromiter(values, float, len(values))
+    cells = block.split("\0")
+    return np.fromiter(map(float, map(_NANS.get, cells, cells)), float, len(cells))
+
+
 def plain_numbers(cells: Sequence[str]) -> Floats | None:
     """The values, if every cell is missing or an ordinary number, with no separator of thousands."""
     if isinstance(cells, Numbers):
@@ -81,9 +95,8 @@ def plain_numbers(cells: Sequence[str]) -> Floats | None:
         comma = holds(cells, ",")
         if holds(cells, "_") or (comma and (holds(cells, ".") or decimal_marks(islice(cells, 1000)) != {","})):
             return None
-        parts = ((block.replace(",", ".") if comma else block).split("\0") for block in blocks(cells))
         try:
-            values = np.concatenate([np.fromiter(map(float, map(_NANS.get, part, part)), float) for part in parts])
+            values = np.concatenate([_floats(block.replace(",", ".") if comma else block) for block in blocks(cells)])
         except ValueError:
             return None
     return None if (np.abs(values) > LARGEST_NUMBER).any() else values

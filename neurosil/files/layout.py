@@ -1,9 +1,10 @@
 """Finding the table among the rows of a file or a sheet: its header, and the titles and footnotes around it."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import islice
-from typing import NamedTuple
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from neurosil.files.source import Source
 from neurosil.files.storage import Packed, require_table_size
 from neurosil.files.table import Table, name_key
 
-_SAMPLE_ROWS, _MOST_REMARKS, _BLOCK_CELLS = 200, 100, 20_000
+_SAMPLE_ROWS, _MOST_REMARKS, _SAMPLE_CELLS, _BATCH_CELLS = 200, 100, 20_000, 5_000
 _TOTALS = {"total", "totals", "total:", "grand total", "sum", "mean", "average"}
 
 
@@ -34,13 +35,37 @@ class Row(NamedTuple):
         return next(k for k in range(len(self.cells), 0, -1) if self.cells[k - 1])
 
 
+@dataclass(frozen=True)
+class Block:
+    """Rows with the same number of cells, column by column. Most of a long file passes in this form, for speed."""
+
+    lines: Sequence[int]
+    columns: list[list[str]]
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __iter__(self) -> Iterator[Row]:
+        return (Row(line, cells) for line, *cells in zip(self.lines, *self.columns, strict=True))
+
+
+Batch: TypeAlias = list[Row] | Block
+
+
+def batch_size(width: int) -> int:
+    return max(_MOST_REMARKS, _BATCH_CELLS // width)
+
+
 def _columns_below(width: int, rest: list[Row]) -> tuple[list[list[str]], list[int]]:
     """The first cells of each column, and the columns that are mostly numbers."""
-    rest = rest[: max(5, min(_SAMPLE_ROWS, _BLOCK_CELLS // width))]
+    rest = rest[: max(5, min(_SAMPLE_ROWS, _SAMPLE_CELLS // width))]
     below = [[row.cells[k] for row in rest if k < len(row.cells)] for k in range(width)]
-    return below, [
-        k for k, cells in enumerate(below) if 2 * sum(map(is_number, cells)) > sum(not lacks_number(c) for c in cells)
-    ]
+    return below, [k for k, cells in enumerate(below) if _mostly_numbers(cells)]
+
+
+def _mostly_numbers(cells: list[str]) -> bool:
+    needed = (len(cells) - sum(map(lacks_number, cells))) // 2 + 1
+    return len(list(islice(filter(is_number, cells), needed))) == needed
 
 
 def _is_units(cells: list[str], rest: list[Row]) -> bool:
@@ -90,6 +115,22 @@ class _Frame:
     def fits(self, row: Row) -> bool:
         return len(row.cells) == self.usual or row.reach <= self.width <= len(row.cells)
 
+    def block(self, source: Source, rows: Iterable[Row], header: list[str] | None) -> Block:
+        """Each row at the usual length. Files joined end to end repeat the header, which is left out."""
+        lines, body = [], []
+        for row in rows:
+            cells = row.cells
+            if len(cells) != self.usual:
+                if not self.fits(row):
+                    raise InputError(
+                        f"{source}, line {row.line}: {len(cells)} cells, where the table has {self.width} columns."
+                    )
+                cells = (cells + [""] * self.usual)[: self.usual]
+            if cells != header:
+                body.append(cells)
+                lines.append(row.line)
+        return Block(lines, list(map(list, zip(*body, strict=True))))
+
     def is_remark(self, row: Row) -> bool:
         """A title or a footnote, which a spreadsheet pads with empty cells."""
         filled = row.filled
@@ -131,9 +172,12 @@ def _names_rows(cells: list[str]) -> bool:
     return len(set(cells)) == len(cells) and (all(map(str.isdecimal, cells)) or not any(map(is_number, cells)))
 
 
-def tabulate(source: Source, rows: Iterator[Row], progress: Progress) -> Table:
-    """Only the first and the last rows are held as they are. Those between pass into the columns, block by block."""
-    top = list(islice(rows, _SAMPLE_ROWS + 2 * _MOST_REMARKS))
+def tabulate(source: Source, batches: Iterator[Batch], progress: Progress) -> Table:
+    """Only the first and the last rows are held as they are. Those between pass into the columns, batch by batch."""
+    top, count = list[Row](), _SAMPLE_ROWS + 2 * _MOST_REMARKS
+    while len(top) < count and (batch := next(batches, None)) is not None:
+        top += batch
+    top, beyond = top[:count], top[count:]
     if not top:
         raise InputError(f"{source} has no rows.")
     frame = _Frame(top)
@@ -148,26 +192,20 @@ def tabulate(source: Source, rows: Iterator[Row], progress: Progress) -> Table:
         progress.note(f"{source}: skipped line {held.pop(1).line}, as units or a second header.")
     columns, lines = [Packed() for _ in first], list[int]()
 
-    def store(block: list[Row]) -> None:
-        body = []
-        for row in block:
-            cells = row.cells
-            if len(cells) != frame.usual:
-                if not frame.fits(row):
-                    raise InputError(
-                        f"{source}, line {row.line}: {len(cells)} cells, where the table has {frame.width} columns."
-                    )
-                cells = (cells + [""] * frame.usual)[: frame.usual]
-            if not (named and cells == first):  # files joined end to end repeat the header
-                body.append(cells)
-                lines.append(row.line)
+    def store(batch: Batch) -> None:
+        if isinstance(batch, list) or len(batch.columns) != frame.usual or (named and first[0] in batch.columns[0]):
+            batch = frame.block(source, batch, first if named else None)
+        lines.extend(batch.lines)
         require_table_size(source, len(lines), frame.usual)
-        for column, part in zip(columns, zip(*body, strict=True), strict=False):
+        for column, part in zip(columns, batch.columns, strict=False):
             column.extend(part)
 
-    while more := list(islice(rows, max(_MOST_REMARKS, _BLOCK_CELLS // frame.usual))):
-        store(held[:-_MOST_REMARKS])
-        held = held[-_MOST_REMARKS:] + more
+    waiting = deque[Batch]([held + beyond])
+    for batch in filter(None, batches):
+        waiting.append(batch)
+        while sum(map(len, waiting)) - len(waiting[0]) >= _MOST_REMARKS:
+            store(waiting.popleft())
+    held = list(chain.from_iterable(waiting))
     stop = len(held) - frame.footnotes(held, top)
     store(held[:stop])
     if skipped := skipped + held[stop:]:

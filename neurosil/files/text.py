@@ -25,4 +25,5 @@ def decode(source: Source, content: bytes) -> str:
         raise InputError(f"{source} is in an encoding that is not known. Save it as UTF-8.")
     if not text or text.isspace():
         raise InputError(f"{source} is empty.")
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.lstrip("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

@@ -7,11 +7,12 @@ import unicodedata
 import zipfile
 from collections.abc import Iterator
 from functools import reduce
+from itertools import islice
 from typing import Any
 
 from neurosil.core.errors import InputError
 from neurosil.core.progress import Progress
-from neurosil.files.layout import Row, tabulate
+from neurosil.files.layout import Row, batch_size, tabulate
 from neurosil.files.source import Source
 from neurosil.files.storage import number_text
 from neurosil.files.table import Table, name_key
@@ -85,7 +86,8 @@ def read_workbook(
             if any(texts := list(map(cell_text, values))):
                 yield Row(line, texts)
 
-    table = tabulate(source, rows(), progress)
+    filled, size = rows(), batch_size(max(chosen.width, 1))
+    table = tabulate(source, iter(lambda: list(islice(filled, size)), []), progress)
     others = f" Its sheets are {listed}; to read another, add #NAME to the file's name." * (sum(map(bool, sizes)) > 1)
     progress.note(table.summary(f"in sheet {chosen.name!r}") + others)
     return table

@@ -171,3 +171,30 @@ def test_a_bad_pattern_is_named(tmp_path, text, message):
     (tmp_path / "p.txt").write_text(text)
     with pytest.raises(InputError, match=message):
         read_patterns(tmp_path / "p.txt")
+
+
+@settings(max_examples=25)
+@given(
+    st.sampled_from([",", ";", "\t", " , ", " "]),
+    st.booleans(),
+    st.dictionaries(st.integers(1, 3999), st.sampled_from(["blank", "empty", "header", "missing"]), max_size=3),
+)
+def test_a_long_table_keeps_every_value_and_its_line_whatever_interrupts_it(tmp_path_factory, gap, quoted, faults):
+    values = np.random.default_rng(0).normal(size=(4000, 3)) * [1, 1e-9, 1e20]
+    header = gap.join(["a", "b", "c", '"kind"' if quoted else "kind"])
+    lines, places = [header], []
+    for k, row in enumerate(values):
+        fault = faults.get(k)
+        lines += {"blank": [""], "empty": [3 * gap], "header": [header]}.get(fault, [])
+        row[1] = np.nan if fault == "missing" else row[1]
+        lines.append(gap.join([*(repr(value).replace("nan", "NA") for value in row.tolist()), "xy"[k % 2]]))
+        places.append(len(lines))
+    found = table(tmp_path_factory.mktemp("long"), "\n".join([*lines, "Source:notebook"]))
+    np.testing.assert_array_equal([found.numbers(k) for k in range(3)], values.T)
+    assert (list(found.lines), found.words(3)) == (places, ["x", "y"] * 2000)
+
+
+@pytest.mark.parametrize("fault", ["1,2\n3,4,5,6", "1,true,3", "1,[2],3", "1,2 3,4"])
+def test_a_fault_deep_in_a_long_table_is_named_by_its_line(tmp_path, fault):
+    with pytest.raises(InputError, match="line 20002"):
+        table(tmp_path, "a,b,c\n" + "1.5,2,3\n" * 20_000 + fault + "\n" + "1.5,2,3\n" * 20_000).numbers(1)
