@@ -17,6 +17,8 @@ LARGEST_RESISTOR_OHM = 1e8
 SMALLEST_CAPACITOR_F = 1e-15
 #: Time constants to wait for a stage to settle: e**-14 is under a millionth.
 SETTLING = 14
+#: A summer's least input resistor, and both of an inverter's.
+UNIT_OHM = 1e4
 
 
 def as_printed(values: Floats | float) -> Floats:
@@ -80,6 +82,15 @@ class Devices(Record):
 
     def clip(self, volts: Floats) -> Floats:
         return np.clip(volts, -self.swing_v, self.swing_v)
+
+
+def summer_resistors(gains: Floats) -> tuple[Floats, Floats]:
+    """The input and the feedback resistors of inverting summers, one to a row.
+
+    Each summer's largest weight gets the unit resistor, so that no source is loaded more than by that.
+    """
+    feedback_ohm = as_printed(UNIT_OHM * np.abs(gains).max(axis=1, initial=0.1))
+    return resistors(gains / feedback_ohm[:, np.newaxis]) if gains.size else gains, feedback_ohm
 
 
 class Clocks(Record):

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.interpolate import Akima1DInterpolator
+import scipy
 
 from neurosil.analog.floating import floating_nodes
 from neurosil.core.errors import ToolError
@@ -35,7 +35,7 @@ class Waveforms:
             raise ToolError(f"The transient ended at {self.times_s[-1]:g} s, before {times_s.max():g} s.")
         times, first = np.unique(self.times_s, return_index=True)
         # Cubic, since straight lines between time points would add more error than ngspice itself makes.
-        curve = Akima1DInterpolator(
+        curve = scipy.interpolate.Akima1DInterpolator(
             times, np.column_stack([self.volts[node][first] for node in nodes]), method="makima"
         )
         return np.asarray(curve(np.maximum(times_s, times[0])))

@@ -1,7 +1,7 @@
 """Competitive networks as scikit-learn estimators. Each learns a codebook, and names a row's winning unit."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any, Self
@@ -15,8 +15,10 @@ from neurosil.algorithms.competitive import neighbourhoods as hoods
 from neurosil.algorithms.competitive.lattice import Lattice
 from neurosil.algorithms.competitive.measures import METRICS, principal_axes, quantisation_error, separations, winners
 from neurosil.algorithms.competitive.training import Geometric, Learner, Schedule, batch_map
+from neurosil.algorithms.roles import Unsupervised
 from neurosil.algorithms.settings import check_choice, check_count, check_flag, check_positive
 from neurosil.algorithms.supervised import generator, input_scaling_nodes, one_thread
+from neurosil.core import interface as interfaces
 from neurosil.core import ops
 from neurosil.core.errors import InputError
 from neurosil.core.evaluate import row_chunks
@@ -73,7 +75,7 @@ def _conscience(least: float, units: int) -> hoods.Conscience | None:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Codebook(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
+class Codebook(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Unsupervised):
     """What the competitive estimators share. A schedule is a number, a first and a last value joined by a geometric
     decay, or a function of an array of k / kmax.
 
@@ -91,6 +93,8 @@ class Codebook(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
     shuffle: bool = True
     standardise: bool = True
     random_state: int | None = 0
+
+    measures_distance = True
 
     @abstractmethod
     def _units(self) -> int: ...
@@ -202,6 +206,11 @@ class Codebook(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
     def score(self, X: ArrayLike, y: object = None) -> float:
         """Minus the `quantisation_error`."""
         return -self.quantisation_error(X)
+
+    def interface(self, table: interfaces.TableInterface, offsets: Floats, scales: Floats) -> interfaces.Codebook:
+        centres = (self.cluster_centers_ - offsets) / scales
+        labels = tuple(str(k + 1) for k in range(len(centres)))
+        return interfaces.Codebook(**dict(table), target="unit", labels=labels, centres=centres)
 
     def to_graph(self) -> Graph:
         """Ends with the node "distances", which holds the `separations`, and a Winner of the least."""

@@ -14,17 +14,19 @@ from neurosil.algorithms.fuzzy.parsing import parse
 from neurosil.algorithms.fuzzy.rules import RuleBase
 from neurosil.algorithms.fuzzy.system import FuzzySystem
 from neurosil.algorithms.optimise import METHODS
+from neurosil.algorithms.roles import Readable
 from neurosil.algorithms.settings import check_choice, check_count, check_positive
 from neurosil.algorithms.supervised import Classifier, Patterns, Regressor, Supervised, one_thread
 from neurosil.core import ops
 from neurosil.core.errors import InputError
 from neurosil.core.interface import NumberColumn
+from neurosil.core.labels import label_text
 from neurosil.core.records import Floats
 
 FEWEST_FIRST_ROWS = 10
 
 
-class _Fuzzy(Recipe, Supervised):
+class _Fuzzy(Recipe, Supervised, Readable):
     """Learned: `system_`, the `FuzzySystem` that predicts, in the data's units; and `chosen_`, the settings used."""
 
     def scales_data(self) -> bool:
@@ -50,8 +52,7 @@ class _Fuzzy(Recipe, Supervised):
 
     @property
     def _class_names(self) -> tuple[str, ...]:
-        labels = self.classes_.tolist() if isinstance(self, Classifier) else []
-        return tuple(f"{label:.15g}" if isinstance(label, float) else str(label) for label in labels)
+        return ()
 
     def _expert(self, outputs: int) -> RuleBase | None:
         """The given rules, with their inputs in the order of the columns."""
@@ -166,8 +167,28 @@ class FuzzyClassifier(Classifier, _Fuzzy):
     {Recipe.__doc__}
     {_Fuzzy.__doc__}"""
 
-    def fit(self, X: ArrayLike, y: ArrayLike, X_val: ArrayLike | None = None, y_val: ArrayLike | None = None) -> Self:
-        """Settings left at "auto" are chosen on the validation rows, or else on a quarter of the rows."""
+    _given_names: Sequence[str] = ()
+
+    @property
+    def _class_names(self) -> tuple[str, ...]:
+        return tuple(self._given_names or map(label_text, self.classes_.tolist()))
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        X_val: ArrayLike | None = None,
+        y_val: ArrayLike | None = None,
+        *,
+        class_names: Sequence[str] = (),
+    ) -> Self:
+        """Settings left at "auto" are chosen on the validation rows, or else on a quarter of the rows.
+
+        `class_names` are what the rules call each of `classes_`, where `y` only numbers them.
+        """
+        if class_names and len(set(class_names)) != (count := len(np.unique(np.asarray(y)))):
+            raise InputError(f"Give a name of its own to each of the {count} classes.")
+        self._given_names = tuple(class_names)
         self._name_targets(y)
         return super().fit(X, y, X_val, y_val)
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.integrate import solve_ivp
 
 from neurosil.algorithms.hebbian.laws import Law
 from neurosil.algorithms.settings import check_count, check_positive
@@ -183,7 +183,9 @@ class Separator:
 
         state = np.concatenate([self._start(start, n), means], axis=None)
         with np.errstate(all="ignore"):
-            solution = solve_ivp(slope, times[[0, -1]], state, method, times, rtol=rtol, atol=rtol * 1e-3)
+            solution = scipy.integrate.solve_ivp(
+                slope, times[[0, -1]], state, method, times, rtol=rtol, atol=rtol * 1e-3
+            )
         if not solution.success:
             raise InputError(f"The solver gave up, as it does when a loop is close to singular: {solution.message}")
         weights = np.clip(solution.y[: n * n].T.reshape(-1, n, n), -self.rail, self.rail)

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from neurosil.algorithms.hebbian.delays import is_stable, mix, solved_taps, unmix
 from neurosil.algorithms.hebbian.mixing import dependence
 from neurosil.algorithms.hebbian.scores import Scores
+from neurosil.algorithms.roles import Separating
 from neurosil.algorithms.settings import check_count, check_positive
 from neurosil.algorithms.supervised import input_scaling_nodes, one_thread
 from neurosil.core import ops
@@ -27,7 +28,7 @@ MAX_STATES = 512
 
 
 @dataclass(eq=False, repr=False)
-class DelayedSeparation(BaseEstimator):
+class DelayedSeparation(BaseEstimator, Separating):
     """Undoes x_i = s_i + sum_j a_ij * s_j, where each a_ij is a causal FIR filter. Rows are samples, in order.
 
     Each channel must be nearest to a source of its own. Output i is that source as channel i hears it, in the

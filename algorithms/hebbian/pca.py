@@ -11,9 +11,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 from neurosil.algorithms.hebbian.components import RULES, learn_averaged, learn_self_paced, lost_share
 from neurosil.algorithms.hebbian.linear import LinearTransformer, check_components
+from neurosil.algorithms.roles import Unsupervised, numbered
 from neurosil.algorithms.settings import check_choice, check_count, check_flag, check_positive, check_share
 from neurosil.algorithms.supervised import generator, one_thread
 from neurosil.core.errors import InputError
+from neurosil.core.interface import Components, TableInterface
 from neurosil.core.records import Floats
 
 #: The covariance of this many columns takes 128 MB.
@@ -22,7 +24,7 @@ _AVERAGED_STEPS, _ONLINE_STEPS = 5000, 30_000
 
 
 @dataclass(eq=False, repr=False)
-class HebbianPCA(LinearTransformer):
+class HebbianPCA(LinearTransformer, Unsupervised):
     """The directions in which the data varies most.
 
     n_components: neurons. None is two, or one for a single column.
@@ -66,6 +68,15 @@ class HebbianPCA(LinearTransformer):
         centred = self._centred(X)
         total = np.square(centred / self._units()).sum()
         return float(np.square(centred @ self.components_.T).sum() / total) if total else 1.0
+
+    def interface(self, table: TableInterface, offsets: Floats, scales: Floats) -> Components:
+        return Components(
+            **dict(table),
+            targets=numbered("component", len(self.components_)),
+            mixing=self.mixing_ / scales[:, np.newaxis],
+            mean=(self.mean_ - offsets) / scales,
+            units=scales / self._units(),
+        )
 
     def _start(self, x: Floats, rng: np.random.Generator) -> None:
         n = x.shape[1]

@@ -25,6 +25,7 @@ from neurosil.algorithms.hebbian.mixing import independence
 from neurosil.algorithms.hebbian.scores import Scores
 from neurosil.algorithms.hebbian.whitening import White, tamed
 from neurosil.algorithms.optimise import Result
+from neurosil.algorithms.roles import Separating
 from neurosil.algorithms.settings import check_choice, check_count, check_positive
 from neurosil.algorithms.supervised import generator, one_thread
 from neurosil.core.errors import InputError
@@ -38,7 +39,7 @@ class GaussianSourcesWarning(UserWarning):
 
 
 @dataclass(eq=False, repr=False)
-class BlindSeparation(LinearTransformer):
+class BlindSeparation(LinearTransformer, Separating):
     """Finds independent sources s from mixtures x = A s + offset, one column per channel. At most one may be Gaussian.
 
     The inputs are whitened, and then a learning law follows its mean over the rows, which may come in any order.

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from neurosil.algorithms.recurrent.hopfield import CapacityWarning, Recall
 from neurosil.algorithms.recurrent.storage import bipolar, hamming_distances
+from neurosil.algorithms.roles import Associative
 from neurosil.algorithms.settings import check_choice, check_count, check_positive
 from neurosil.core import ops
 from neurosil.core.errors import InputError
@@ -84,7 +85,7 @@ class Path:
 
 
 @dataclass(eq=False, repr=False)
-class BAM(BaseEstimator):
+class BAM(BaseEstimator, Associative):
     """Stores pairs in W = sum x'y, and recalls by y <- sgn(x W), x <- sgn(y W') until neither changes.
 
     rule: "plain"; "multiple", with `multiplicities`; or "augmented", whose correction neurons guarantee every pair.

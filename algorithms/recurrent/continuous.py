@@ -36,7 +36,10 @@ class ContinuousNetwork:
         return (1 + np.tanh(self.gain * u)) / 2 if self.unipolar else np.tanh(self.gain * u)
 
     def slope(self, u: Floats) -> Floats:
-        return (self.outputs(u) @ self.weights.T + self.bias - u) / self.tau
+        return self._pull(u) / self.tau
+
+    def _pull(self, u: Floats) -> Floats:
+        return self.outputs(u) @ self.weights.T + self.bias - u
 
     def trajectory(self, start: ArrayLike, times: ArrayLike) -> Floats:
         """u at each time, shaped (time, *start.shape). Rows of `start` run side by side."""
@@ -60,7 +63,7 @@ class ContinuousNetwork:
         """
         u = start.astype(float)
         for _ in range(int(duration / step)):
-            u += step * (change := self.tau * self.slope(u))
+            u += step * (change := self._pull(u))
             if np.abs(change).max() < tolerance:
                 break
         return u, np.abs(change).max(axis=-1) < max(tolerance, _AT_REST)

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from neurosil.algorithms.recurrent.hopfield import Recall
 from neurosil.algorithms.recurrent.storage import bipolar, hamming_distances
+from neurosil.algorithms.roles import Associative
 from neurosil.algorithms.settings import check_choice, check_count
 from neurosil.algorithms.supervised import generator
 from neurosil.core import ops
@@ -46,7 +47,7 @@ def maxnet(scores: ArrayLike, kind: str = "plain", order: Ints | None = None, ji
 
 
 @dataclass(eq=False, repr=False)
-class Hamming(BaseEstimator):
+class Hamming(BaseEstimator, Associative):
     """One neuron per pattern scores 1 - distance / N, a `maxnet` picks the best, and the winner gives its own output.
 
     maxnet: plain, perturbed or floreen. max_distance: a probe further than this from all matches no stored pattern.
@@ -68,6 +69,10 @@ class Hamming(BaseEstimator):
             raise InputError("Give one row of outputs for each pattern.")
         self.order_ = generator(self.random_state).permutation(len(self.patterns_))
         return self
+
+    @property
+    def recalls_its_inputs(self) -> bool:
+        return self.outputs_ is self.patterns_
 
     def scores(self, X: ArrayLike) -> Floats:
         """(x_i . x + N) / 2N. The lecture's scores are N times these."""

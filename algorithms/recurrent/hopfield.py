@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from neurosil.algorithms.recurrent.continuous import ContinuousNetwork
 from neurosil.algorithms.recurrent.storage import RULES, bipolar
+from neurosil.algorithms.roles import Associative
 from neurosil.algorithms.settings import check_choice, check_count, check_flag, check_positive
 from neurosil.core import ops
 from neurosil.core.errors import InputError
@@ -85,7 +86,7 @@ def _factorised(weights: Floats, x: Floats) -> tuple[Floats, Floats, Floats] | N
     return None
 
 
-class Hopfield(BaseEstimator):
+class Hopfield(BaseEstimator, Associative):
     """Stores rows of +-1 (or 0/1) and restores them from damaged copies. With the patterns as the columns of X:
 
     rule: "projection", W = X pinv(X), which holds correlated patterns; or "hebb", W = X X^T / N with a zero diagonal;

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from neurosil.algorithms.supervised import Classifier, Patterns, Regressor, Supe
 from neurosil.core import ops
 from neurosil.core.records import Floats
 
-_STEP, _DURATION = 0.5, 100.0
+_STEP, _DURATION, _MOST_RESTLESS = 0.5, 100.0, 8
 
 
 def steady_state(weights: Floats, theta: Floats) -> tuple[Floats, Flags]:
@@ -40,27 +40,41 @@ class SteadyStateCost(Objective):
     d: Floats
     decay: float = 0.0
 
+    def __post_init__(self) -> None:
+        # A minimiser asks for the gradient where it has just asked for the value.
+        self._at_rest = lru_cache(1)(lambda w: steady_state(self.matrix(np.frombuffer(w)), self.theta))
+        self._restless = self.theta[:0]
+
     def matrix(self, w: Floats) -> Floats:
         weights = np.zeros(self.wiring.shape)
         weights[self.wiring] = w
         return weights
 
     def value(self, w: Floats) -> float:
-        y, settled = steady_state(self.matrix(w), self.theta)
-        return float(np.square(y[:, self.outputs] - self.d).sum() + self.decay * w @ w) / 2 if settled.all() else np.inf
+        # A line search tries many weights past the edge of stability. The rows that failed last show that soonest.
+        if len(self._restless) and not steady_state(self.matrix(w), self._restless)[1].all():
+            return np.inf
+        y, settled = self._at_rest(np.asarray(w, float).tobytes())
+        if not settled.all():
+            self._restless = self.theta[~settled][:_MOST_RESTLESS]
+            return np.inf
+        return float(np.square(y[:, self.outputs] - self.d).sum() + self.decay * w @ w) / 2
 
     def gradient(self, w: Floats) -> Floats:
-        return self._gradient(w, slice(None)) + self.decay * w
+        return self._gradient(w, self._at_rest(np.asarray(w, float).tobytes())[0], self.d) + self.decay * w
 
-    def _gradient(self, w: Floats, rows: slice) -> Floats:
-        y = steady_state(weights := self.matrix(w), self.theta[rows])[0]
+    def _gradient(self, w: Floats, y: Floats, d: Floats) -> Floats:
+        weights = self.matrix(w)
         errors, slopes = np.zeros(y.shape), (1 - y * y)[:, :, np.newaxis]
-        errors[:, self.outputs] = y[:, self.outputs] - self.d[rows]
+        errors[:, self.outputs] = y[:, self.outputs] - d
         adjoint = np.linalg.solve(np.eye(len(weights)) - slopes * weights.T, slopes * errors[:, :, np.newaxis])
         return (adjoint[:, :, 0].T @ y)[self.wiring]
 
     def pattern_gradients(self) -> list[Callable[[Floats], Floats]]:
-        return [partial(self._gradient, rows=slice(k, k + 1)) for k in range(len(self.d))]
+        def gradient(w: Floats, row: slice) -> Floats:
+            return self._gradient(w, steady_state(self.matrix(w), self.theta[row])[0], self.d[row])
+
+        return [partial(gradient, row=slice(k, k + 1)) for k in range(len(self.d))]
 
 
 @dataclass(eq=False, repr=False)

@@ -7,8 +7,8 @@ leads away from it down its column.
 from collections.abc import Iterator
 
 import numpy as np
+import scipy
 from pydantic import Field
-from scipy.linalg import blas, lapack
 
 from neurosil.core.errors import InputError
 from neurosil.core.records import Floats, Record
@@ -44,9 +44,11 @@ def reduce_array(siemens: Floats, row_ohm: float, column_ohm: float) -> tuple[Fl
         sources[:, i] = sources_of_row
         if column_ohm:
             # Only upper triangles are read from here on.
-            passed = lapack.dpotri(lapack.dpotrf(eye + column_ohm * admittance, overwrite_a=1)[0], overwrite_c=1)[0]
+            passed = scipy.linalg.lapack.dpotri(
+                scipy.linalg.lapack.dpotrf(eye + column_ohm * admittance, overwrite_a=1)[0], overwrite_c=1
+            )[0]
             admittance = (eye - passed) / column_ohm
-            sources[:, : i + 1] = blas.dsymm(1.0, passed, sources[:, : i + 1])
+            sources[:, : i + 1] = scipy.linalg.blas.dsymm(1.0, passed, sources[:, : i + 1])
     return sources.T, np.triu(admittance) + np.triu(admittance, 1).T
 
 

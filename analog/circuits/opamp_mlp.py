@@ -9,14 +9,15 @@ from neurosil.analog.circuits.base import HEADROOM, INPUT_HEADROOM, Circuit, sta
 from neurosil.analog.circuits.macromodels import Flaws, Shelf
 from neurosil.analog.devices import (
     SETTLING,
+    UNIT_OHM,
     Devices,
     as_printed,
     conductances,
     for_all,
     nth,
-    resistors,
     round_time,
     row_sums,
+    summer_resistors,
 )
 from neurosil.analog.netlist import Netlist
 from neurosil.core import ops
@@ -27,8 +28,6 @@ from neurosil.core.graph import Graph
 from neurosil.core.ranges import measure_ranges
 from neurosil.core.records import Floats, Record
 
-__all__ = ["HEADROOM", "Layer", "OpAmpMlp", "Shaper"]
-_UNIT_OHM = 1e4
 _REFERENCE_V = 1.0
 _ACTIVATION_V = 2.0
 
@@ -52,8 +51,8 @@ class Layer(Record):
     scale_v: float
     shaper: Shaper | None
     offset_v: Floats = for_all(0.0)
-    inverter_in_ohm: Floats = for_all(_UNIT_OHM)
-    inverter_back_ohm: Floats = for_all(_UNIT_OHM)
+    inverter_in_ohm: Floats = for_all(UNIT_OHM)
+    inverter_back_ohm: Floats = for_all(UNIT_OHM)
     inverter_offset_v: Floats = for_all(0.0)
 
     @property
@@ -107,8 +106,7 @@ class OpAmpMlp(Circuit):
         for affine, activation in cls.layers_of(graph):
             sum_scale_v = fitting_scale(affine.name)
             gains = sum_scale_v * np.column_stack([affine.weights / scale_v, affine.bias / _REFERENCE_V])
-            # Each neuron's largest weight gets the unit resistor, so that no source is loaded more than by that.
-            feedback_ohm = as_printed(_UNIT_OHM * np.maximum(np.abs(gains).max(axis=1), 0.1))
+            input_ohm, feedback_ohm = summer_resistors(gains)
             shaper, scale_v = None, sum_scale_v
             if activation:
                 bounded = FUNCTIONS[activation.function].limits is not None
@@ -119,7 +117,6 @@ class OpAmpMlp(Circuit):
                     gain_per_v=float(as_printed(activation.gain / sum_scale_v)) if bounded else 1.0,
                     amplitude_v=_ACTIVATION_V if bounded else 1.0,
                 )
-            input_ohm = resistors(gains / feedback_ohm[:, np.newaxis])
             layers.append(
                 Layer(
                     name=affine.name,

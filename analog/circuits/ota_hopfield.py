@@ -3,7 +3,7 @@
 from typing import ClassVar, Literal, Self
 
 import numpy as np
-from scipy.integrate import solve_ivp
+import scipy
 
 from neurosil.analog import cells
 from neurosil.analog.circuits.hopfield import Dynamics, FreeRunning
@@ -119,7 +119,7 @@ class OtaHopfield(FreeRunning):
             return np.concatenate([self.current(y, sensed) / self.node_f, following], axis=None)
 
         times, start = self.read_times() - self.load_s, np.concatenate([y, y + self.offset_v], axis=None)
-        solution = solve_ivp(slope, (0, times[-1]), start, t_eval=times, rtol=1e-8, atol=1e-9)
+        solution = scipy.integrate.solve_ivp(slope, (0, times[-1]), start, t_eval=times, rtol=1e-8, atol=1e-9)
         return np.asarray(solution.y.reshape(2, *volts.shape, len(times))[0].swapaxes(-1, -2))
 
     def longest_step_s(self) -> float:

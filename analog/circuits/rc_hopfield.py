@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal, Self
 
 import numpy as np
-from scipy.integrate import solve_ivp
+import scipy
 
 from neurosil.analog import cells
 from neurosil.analog.circuits.hopfield import Dynamics, FreeRunning
@@ -123,7 +123,7 @@ class RcHopfield(FreeRunning):
 
         u = law.loaded(volts, 20)
         times, start = self.read_times() - self.load_s, np.concatenate([u, law.amplified(u)], axis=None)
-        solution = solve_ivp(slope, (0, times[-1]), start, t_eval=times, rtol=1e-8, atol=1e-9)
+        solution = scipy.integrate.solve_ivp(slope, (0, times[-1]), start, t_eval=times, rtol=1e-8, atol=1e-9)
         return np.asarray(solution.y.reshape(2, *volts.shape, len(times))[0].transpose(0, 2, 1))
 
     def longest_step_s(self) -> float:

@@ -4,8 +4,8 @@ import re
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
+import scipy
 from pydantic import Field, field_validator
-from scipy.integrate import solve_ivp
 
 from neurosil.analog import cells
 from neurosil.analog.characteristic import Block, Characteristic, Plot
@@ -168,7 +168,9 @@ class LearningBam(Block):
         for k, applied in enumerate(self._schedule(volts)):
             rate = _PRESENT_S * _HEBB_S / self.weight_f * (k < self._trained)
             now = [*moments[(moments > k) & (moments < k + 1)], k + 1]
-            states = solve_ivp(slope, (k, k + 1), state, t_eval=now, args=(applied, rate), rtol=1e-4, atol=1e-5).y.T
+            states = scipy.integrate.solve_ivp(
+                slope, (k, k + 1), state, t_eval=now, args=(applied, rate), rtol=1e-4, atol=1e-5
+            ).y.T
             read.append(states[:-1])
             state = states[-1]
         return np.concatenate(read)[np.newaxis]

@@ -3,8 +3,8 @@
 from typing import ClassVar, Literal, Self
 
 import numpy as np
+import scipy
 from pydantic import Field
-from scipy.optimize import curve_fit
 
 from neurosil.analog.characteristic import Characteristic, Plot
 from neurosil.analog.decks import SpiceRun
@@ -74,7 +74,7 @@ class Tanh(Record):
     @classmethod
     def fit(cls, u: Floats, out: Floats) -> Self:
         start = cls().model_dump()
-        found = curve_fit(cls.formula, u, out, list(start.values()))[0]
+        found = scipy.optimize.curve_fit(cls.formula, u, out, list(start.values()))[0]
         return cls(**dict(zip(start, found.round(5).tolist(), strict=True)))
 
 

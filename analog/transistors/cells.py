@@ -19,7 +19,6 @@ _REFERENCE_UNITS = 40
 #: The tanh stage's amplitude is its tail current times this.
 TANH_OHM = 2.4e5
 _TANH_UNITS = 2
-TANH_TAIL_A = _TANH_UNITS * UNIT_A
 #: The degeneration of the transconductor, and its tails.
 GM_OHM, _GM_UNITS = 1e5, 4
 #: Across each feedback resistor, against the pole that the op-amp's input makes with it.

@@ -7,13 +7,12 @@ at the corner in use, so the check shows that the whole behaves as its cells say
 from typing import ClassVar, Literal, Self
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.integrate import solve_ivp
-from scipy.interpolate import PchipInterpolator
 
-from neurosil.analog.circuits.base import staircase
+from neurosil.analog.circuits.base import HEADROOM, staircase
 from neurosil.analog.circuits.hopfield import Dynamics
-from neurosil.analog.circuits.opamp_mlp import HEADROOM, OpAmpMlp
+from neurosil.analog.circuits.opamp_mlp import OpAmpMlp
 from neurosil.analog.devices import as_printed, conductances, resistors, round_time
 from neurosil.analog.netlist import Netlist
 from neurosil.analog.transistors.amplifiers import OpAmpBench, PairSettings, Tanh, TanhBench
@@ -70,8 +69,8 @@ class Measured(Record):
         return Tanh.fit(self.tanh_in_v[near], self.tanh_out_v[near])
 
     @property
-    def tanh(self) -> PchipInterpolator:
-        return PchipInterpolator(self.tanh_in_v, self.tanh_out_v)
+    def tanh(self) -> "scipy.interpolate.PchipInterpolator":
+        return scipy.interpolate.PchipInterpolator(self.tanh_in_v, self.tanh_out_v)
 
     def summed(self, current: Floats, inputs: Floats | float, feedback: float) -> Floats:
         """An inverting summer's output, for the sum of G v, the sum of G, and the feedback conductance."""
@@ -329,7 +328,7 @@ class MosHopfield(_Network):
         for _ in range(25):
             u = (share * target(u) - volts) / (1 + share)
         times = (self.read_times() - self._LOAD_S) / self._TAU_S
-        solution = solve_ivp(
+        solution = scipy.integrate.solve_ivp(
             lambda _, flat: target(flat.reshape(volts.shape)).ravel() - flat,
             (0, times[-1]),
             u.ravel(),

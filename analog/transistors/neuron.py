@@ -3,7 +3,7 @@
 from typing import ClassVar, Literal, Self
 
 import numpy as np
-from scipy.constants import Boltzmann, elementary_charge, zero_Celsius
+import scipy
 
 from neurosil.analog.characteristic import Characteristic, Plot
 from neurosil.analog.decks import SpiceRun
@@ -100,7 +100,11 @@ class BipolarNeuronBench(Sweep):
 
     @property
     def thermal_v(self) -> float:
-        return float(Boltzmann * (zero_Celsius + self.settings.temperature_c) / elementary_charge)
+        return float(
+            scipy.constants.Boltzmann
+            * (scipy.constants.zero_Celsius + self.settings.temperature_c)
+            / scipy.constants.elementary_charge
+        )
 
     def calibrated(self) -> Self:
         base, out = self.measure().T

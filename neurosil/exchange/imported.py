@@ -132,10 +132,3 @@ def finish_graphs(builder: Builder, x: Signal, pick: Literal["min", "max"] = "ma
     if len(x) == 1:
         x = (builder.argument_of(x, "sigmoid", "tanh") or x).take([0, 0]) * [-0.5, 0.5]
     return graph, builder.finish(builder.scores(x), pick)
-
-
-def label_text(label: object) -> str:
-    """8 and 8.0 are one label."""
-    if isinstance(label, bytes):
-        return label.decode("utf-8", "replace")
-    return f"{label + 0:.15g}" if isinstance(label, float) else str(label)

@@ -16,9 +16,10 @@ from onnx import TensorProto, helper
 from neurosil.core.errors import InputError
 from neurosil.core.graph import MAX_WIDTH
 from neurosil.core.interface import CategoryColumn, Column, NumberColumn
+from neurosil.core.labels import label_text
 from neurosil.core.records import Floats, Record
 from neurosil.exchange import onnx_file, onnx_oracle, onnx_shapes  # noqa: F401 - onnx_shapes adds its readers
-from neurosil.exchange.imported import Imported, Reading, code_widths, describe_inputs, finish_graphs, label_text
+from neurosil.exchange.imported import Imported, Reading, code_widths, describe_inputs, finish_graphs
 from neurosil.exchange.onnx_curves import fuse_curves
 from neurosil.exchange.onnx_nodes import READERS
 from neurosil.exchange.onnx_quantised import QONNX_DOMAINS

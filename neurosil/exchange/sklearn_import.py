@@ -17,9 +17,10 @@ from neurosil.core import ops
 from neurosil.core.errors import InputError
 from neurosil.core.functions import FunctionName
 from neurosil.core.interface import CategoryColumn
+from neurosil.core.labels import label_text
 from neurosil.core.records import Floats
 from neurosil.exchange import activations
-from neurosil.exchange.imported import Imported, Reading, Softmax, describe_inputs, finish_graphs, label_text
+from neurosil.exchange.imported import Imported, Reading, Softmax, describe_inputs, finish_graphs
 from neurosil.exchange.signals import Builder, Signal, join
 
 _ACTIVATIONS: dict[str, FunctionName] = {"relu": "relu", "tanh": "tanh", "logistic": "sigmoid"}

@@ -11,7 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurosil.core.errors import InputError
-from neurosil.core.interface import CategoryColumn, Classes, Column, NumberColumn, Quantities, column_scaling
+from neurosil.core.interface import (
+    CategoryColumn,
+    Classes,
+    Column,
+    NumberColumn,
+    Quantities,
+    TableInterface,
+    column_scaling,
+)
+from neurosil.core.labels import label_text
 from neurosil.core.progress import Progress
 from neurosil.core.records import Floats, Ints
 from neurosil.files.bookkeeping import bookkeeping
@@ -40,7 +49,7 @@ def _spellings(words: Iterable[str]) -> list[str]:
 
 
 def _number_key(word: str) -> str:
-    return word if (value := to_number(word, ".")) is None else _number_label(value)
+    return word if (value := to_number(word, ".")) is None else label_text(value)
 
 
 def _indices(words: Sequence[str], known: Sequence[str]) -> Ints:
@@ -56,11 +65,9 @@ def read_labels(table: Table, column: int) -> list[str]:
     """The empty string where the label is missing. 8 and 8.0 are one label."""
     if not table.is_numeric(column):
         return table.words(column)
-    return [_number_label(value) if value == value else "" for value in table.numbers(column).tolist()]
-
-
-def _number_label(value: float) -> str:
-    return f"{value + 0:.15g}"
+    values, places = np.unique(table.numbers(column), return_inverse=True)
+    labels = [label_text(value) if value == value else "" for value in values.tolist()]
+    return list(map(labels.__getitem__, places.tolist()))
 
 
 def distinct_labels(table: Table, column: int) -> list[str]:
@@ -154,7 +161,7 @@ def require_column(table: Table, name: str) -> int:
     return table.find(name)
 
 
-def as_model_reads(interface: Classes | Quantities, table: Table) -> Table:
+def as_model_reads(interface: TableInterface, table: Table) -> Table:
     """With the model's markers of missing cells. Where position counts, a column that is empty keeps its place."""
     table = table.without(interface.missing)
     if table.named or not table.places or len(table.names) in (len(interface.layout), table.places[-1]):
@@ -166,10 +173,15 @@ def as_model_reads(interface: Classes | Quantities, table: Table) -> Table:
     return replace(table, names=[f"column {k + 1}" for k in range(len(restored))], columns=restored, places=())
 
 
-def locate(interface: Classes | Quantities, table: Table) -> tuple[list[int], list[int] | None]:
+def _target_names(interface: TableInterface) -> list[str]:
+    if isinstance(interface, Quantities):
+        return [target.name for target in interface.targets]
+    return [interface.target] if isinstance(interface, Classes) else []
+
+
+def locate(interface: TableInterface, table: Table) -> tuple[list[int], list[int] | None]:
     """The table's columns that hold the model's inputs, and those that hold its targets if it has them."""
-    inputs = [column.name for column in interface.columns]
-    targets = [interface.target] if isinstance(interface, Classes) else [target.name for target in interface.targets]
+    inputs, targets = [column.name for column in interface.columns], _target_names(interface)
     if interface.named and table.named:
         has_targets = all(table.matching(name) for name in targets)
         found = [require_column(table, name) for name in inputs]
@@ -190,7 +202,7 @@ def locate(interface: Classes | Quantities, table: Table) -> tuple[list[int], li
     )
 
 
-def encode_inputs(interface: Classes | Quantities, table: Table, progress: Progress) -> Floats:
+def encode_inputs(interface: TableInterface, table: Table, progress: Progress) -> Floats:
     table = as_model_reads(interface, table)
     return encode_columns(interface.columns, locate(interface, table)[0], table, progress)
 

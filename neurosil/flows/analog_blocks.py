@@ -21,7 +21,6 @@ from neurosil.core.records import Record
 from neurosil.files.output import write_folder
 from neurosil.flows.analog import AnalogDesign
 from neurosil.flows.options import checked, share_out
-from neurosil.report.characteristics import draw
 from neurosil.results import Checked
 
 ANALOG_BLOCKS = (*CELLS, "separator", "bam")
@@ -51,6 +50,8 @@ def analog_block_name(name: str, settings: Mapping[str, Any]) -> str | None:
 
 
 def analog_block(name: str, out: Path, settings: Mapping[str, Any], progress: Progress) -> Checked:
+    from neurosil.report.characteristics import draw  # Matplotlib is slow to import, and digital blocks do without
+
     circuit = design_block(name, settings)
     design = AnalogDesign.of(circuit, circuit.test_input())
     result, run = design.simulate(progress)

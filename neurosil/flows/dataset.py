@@ -17,6 +17,7 @@ from neurosil.core.interface import (
     Memory,
     NumberColumn,
     Quantities,
+    TableInterface,
     Unsupervised,
 )
 from neurosil.core.model import Model
@@ -158,11 +159,11 @@ def note_unlabelled(table: Table, labelled: NDArray[np.bool_], progress: Progres
         )
 
 
-def table_part(interface: Classes | Quantities, table: Table, progress: Progress) -> Part:
+def table_part(interface: TableInterface, table: Table, progress: Progress) -> Part:
     """The rows that have a target; or all rows, if the table has no targets at all."""
     table = as_model_reads(interface, in_time_order(table, progress)[0] if interface.in_time else table)
     inputs, targets = encode_inputs(interface, table, progress), locate(interface, table)[1]
-    if isinstance(interface, Unsupervised):
+    if isinstance(interface, Unsupervised) or not isinstance(interface, Classes | Quantities):
         return Part(inputs, inputs)
     if targets is None:
         return Part(inputs, None)

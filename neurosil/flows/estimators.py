@@ -107,8 +107,11 @@ def fit_estimator(
         warnings.simplefilter("always", UserWarning)
         estimator = _configured(options, task, seed, interface)
         progress.step("Training")
-        watches = validation and len(validation[0]) and "X_val" in signature(estimator.fit).parameters
-        graph: Graph = estimator.fit(*rows, *(validation if watches else ())).to_graph()
+        offered: dict[str, Any] = {"class_names": interface.labels} if isinstance(interface, Classes) else {}
+        if validation and len(validation[0]):
+            offered |= {"X_val": validation[0], "y_val": validation[1]}
+        taken = {key: value for key, value in offered.items() if key in signature(estimator.fit).parameters}
+        graph: Graph = estimator.fit(*rows, **taken).to_graph()
     progress.step("Training", 1, 1)
     for warning in caught:
         progress.note(str(warning.message))

@@ -86,5 +86,9 @@ def _tabulate(interface: Interface, found: Answer) -> Predictions:
         classes = interface.decide(found)
         for row in np.flatnonzero((classes < 0) | (classes >= len(interface.labels)))[:1]:
             raise HardwareError(f"Row {row + 1}: the design names class {classes[row]}, which does not exist.")
-        return Predictions(columns=[interface.target], rows=[[interface.labels[k]] for k in classes])
-    return Predictions(columns=[target.name for target in interface.targets], rows=interface.decide(found).tolist())
+        names, cells = [interface.target], np.array(interface.labels, object)[classes, np.newaxis]
+    else:
+        names, cells = [target.name for target in interface.targets], interface.decide(found)
+        for row in np.flatnonzero(~np.isfinite(cells).all(axis=1))[:1]:
+            raise InputError(f"Row {row + 1} lies so far beyond the model's range that its answer overflows.")
+    return Predictions.model_construct(columns=names, rows=cells.tolist())  # checking would copy every row

@@ -1,9 +1,9 @@
 """Fuzzy rules as users' text: a file to start from, and what was learned."""
 
 from pathlib import Path
-from typing import Any
 
 from neurosil.algorithms.fuzzy.system import FuzzySystem
+from neurosil.algorithms.roles import Readable
 from neurosil.core.errors import InputError
 from neurosil.core.interface import CategoryColumn, Classes, NumberColumn, Quantities
 from neurosil.files.text import read_text
@@ -19,11 +19,11 @@ def read_rules(path: Path, interface: Classes | Quantities | None = None) -> Fuz
         raise InputError(f"{path}: {error}") from error
 
 
-def learned_rules(estimator: Any, interface: Classes | Quantities) -> str:
-    """In the columns' own names and units."""
+def learned_rules(estimator: object, interface: Classes | Quantities) -> str | None:
+    """In the columns' own names and units, if the estimator has rules."""
+    if not isinstance(estimator, Readable):
+        return None
     inputs = list[str | NumberColumn]()
     for column in interface.columns:
         inputs += [f"{column.name}={c}" for c in column.categories] if isinstance(column, CategoryColumn) else [column]
-    return str(
-        estimator.rules_text(inputs, [interface.target] if isinstance(interface, Classes) else interface.targets)
-    )
+    return estimator.rules_text(inputs, [interface.target] if isinstance(interface, Classes) else interface.targets)

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neurosil.algorithms.roles import Associative, Unsupervised
 from neurosil.core import ops
 from neurosil.core.evaluate import finite_rows
 from neurosil.core.graph import Graph
-from neurosil.core.interface import Classes, Interface, Memory, NumberColumn, Quantities, column_scaling
+from neurosil.core.interface import Classes, Interface, Memory, NumberColumn, Quantities, TableInterface, column_scaling
+from neurosil.core.labels import label_text
 from neurosil.core.model import Model
 from neurosil.core.passes import INPUT_SCALING, without_input_scaling
 from neurosil.core.records import Floats
@@ -18,7 +20,6 @@ from neurosil.files.patterns import squarest
 from neurosil.flows.dataset import Part
 from neurosil.flows.importing import save_imported
 from neurosil.flows.options import File
-from neurosil.flows.unsupervised import unsupervised_interface
 
 
 def save(network: Any, out: File, rows: ArrayLike | None = None) -> Model:
@@ -37,14 +38,14 @@ def as_model(network: Any, rows: ArrayLike | None = None) -> Model:
     graph: Graph = network.to_graph()
     x = np.zeros((0, graph.input_width)) if rows is None else finite_rows(rows, graph.input_width)
     offsets, scales = np.zeros(graph.input_width), np.ones(graph.input_width)
-    if hasattr(network, "patterns_"):
-        x = x[:0]  # a memory's bits are never scaled
+    if isinstance(network, Associative):
+        x = x[:0]
     elif graph.nodes[0].name == INPUT_SCALING:
         graph, gains, shifts = without_input_scaling(graph)
         offsets, scales = -shifts / gains, 1 / gains
     elif (
         len(x)
-        and not hasattr(network, "cluster_centers_")
+        and not (isinstance(network, Unsupervised) and network.measures_distance)
         and all(isinstance(node, ops.Affine) for node in graph.readers(ops.INPUT))
     ):
         offsets, scales = column_scaling(x)
@@ -66,7 +67,7 @@ def _on_scaled_input(node: ops.Node, offsets: Floats, scales: Floats) -> ops.Nod
 
 def _interface(network: Any, graph: Graph, offsets: Floats, scales: Floats, fills: Floats) -> Interface:
     # A Hamming network with outputs of its own is no memory of its inputs. It is saved as a map to numbers.
-    if hasattr(network, "patterns_") and getattr(network, "outputs_", network.patterns_) is network.patterns_:
+    if isinstance(network, Associative) and network.recalls_its_inputs:
         labels = tuple(str(k + 1) for k in range(len(network.patterns_)))
         return Memory(patterns=network.patterns_, labels=labels, shape=squarest(graph.input_width))
     named = hasattr(network, "feature_names_in_")
@@ -75,17 +76,13 @@ def _interface(network: Any, graph: Graph, offsets: Floats, scales: Floats, fill
         NumberColumn(name=n, offset=o, scale=s, fill=f)
         for n, o, s, f in zip(names, offsets, scales, fills, strict=True)
     )
-    outputs = graph.widths[graph.output.name]
-    in_time = any(isinstance(node, ops.Delay) for node in graph.nodes)
-    shared: dict[str, Any] = {"columns": columns, "named": named, "in_time": in_time}
-    if unsupervised := unsupervised_interface(network, outputs, {**shared, "layout": names}, offsets, scales):
-        return unsupervised
+    shared: dict[str, Any] = {"columns": columns, "named": named, "in_time": graph.in_time}
+    if isinstance(network, Unsupervised):
+        return network.interface(TableInterface(**shared, layout=tuple(names)), offsets, scales)
     targets = list(getattr(network, "target_names_", []))
     if hasattr(network, "classes_"):
-        labels = tuple(
-            f"{label:.15g}" if isinstance(label, float) else str(label) for label in network.classes_.tolist()
-        )
+        labels = tuple(map(label_text, network.classes_.tolist()))
         (target,) = targets or ["class"]
         return Classes(**shared, layout=(*names, target), target=target, labels=labels)
-    targets = targets or [f"y{k + 1}" for k in range(outputs)]
+    targets = targets or [f"y{k + 1}" for k in range(graph.widths[graph.output.name])]
     return Quantities(**shared, layout=(*names, *targets), targets=tuple(NumberColumn(name=name) for name in targets))

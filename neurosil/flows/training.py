@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from neurosil.algorithms.settings import check_count
 from neurosil.core.errors import InputError
 from neurosil.core.evaluate import answer
-from neurosil.core.interface import Classes, Memory, NumberColumn, Quantities, Sources, TableInterface, column_scaling
+from neurosil.core.graph import Graph
+from neurosil.core.interface import Classes, Memory, NumberColumn, Quantities, TableInterface, column_scaling
 from neurosil.core.model import Model
 from neurosil.core.passes import without_input_scaling
 from neurosil.core.progress import SILENT, Progress
@@ -28,7 +29,6 @@ from neurosil.flows.options import NETWORKS, SEQUENCE_NETWORKS, DataOptions, Fil
 from neurosil.flows.rules import learned_rules
 from neurosil.flows.scores import METRICS, score
 from neurosil.flows.sequences import later_name, with_later_values
-from neurosil.flows.unsupervised import unsupervised_interface
 from neurosil.results import FloatResult, Trained
 
 
@@ -68,7 +68,7 @@ def fit(
     progress: Progress,
     *,
     needs_test: bool = False,
-    admit: Callable[[Classes | Quantities], None] = lambda interface: None,
+    admit: Callable[[TableInterface], None] = lambda interface: None,
 ) -> tuple[Model, Dataset]:
     """`admit` may refuse a table's columns before any time goes into training."""
     if "recall" in NETWORKS[options.network]:
@@ -83,7 +83,7 @@ def fit(
             test_table and with_later_values(test_table, names, ahead, progress),
         )
 
-    def encoded(interface: Classes | Quantities, progress: Progress) -> Dataset:
+    def encoded(interface: TableInterface, progress: Progress) -> Dataset:
         rows = table_part(interface, table, progress)
         train_part, validation, test = (rows.take(part) for part in parts)
         if test_table and (test := table_part(interface, test_table, progress)).truth is None:
@@ -94,36 +94,46 @@ def fit(
     described, parts = describe(table, options, data, progress, needs_test=needs_test)
     admit(described)
     dataset = encoded(described, progress)
-    if supervised:
-        patterns = [_patterns(described, part, options) for part in (dataset.train, dataset.validation)]
-        estimator, graph = fit_estimator(options, data.seed, progress, described, *patterns)
+    if isinstance(described, Classes | Quantities):
+        graph, interface, rules = _learn_targets(described, dataset, options, data.seed, progress)
     else:
-        estimator, graph = fit_estimator(options, data.seed, progress, None, [dataset.train.inputs])
-    bare, interface = described.absorbing(graph)
-    if not supervised:
-        _, gains, shifts = without_input_scaling(graph)
-        offsets, scales = (-shifts / gains, 1 / gains) if bare is not graph else (0 * shifts, np.ones(len(gains)))
-        shared = {name: getattr(interface, name) for name in TableInterface.model_fields}
-        interface = (
-            unsupervised_interface(estimator, bare.widths[bare.output.name], shared, offsets, scales) or interface
-        )
+        (graph, interface), rules = _learn_inputs(described, dataset, options, data.seed, progress), None
     if interface is not described:
         dataset = encoded(interface, SILENT)
     return Model(
         network=options.network,
-        graph=bare,
+        graph=graph,
         interface=interface,
         train_rows=dataset.train.hashes(),
         validation_rows=dataset.validation.hashes(),
-        rules=learned_rules(estimator, described) if options.network == "fuzzy" else None,
+        rules=rules,
     ), dataset
 
 
-def _patterns(interface: Classes | Quantities, part: Part, options: TrainOptions) -> tuple[Floats, Any]:
+def _learn_targets(
+    described: Classes | Quantities, dataset: Dataset, options: TrainOptions, seed: int, progress: Progress
+) -> tuple[Graph, Classes | Quantities, str | None]:
+    patterns = [_patterns(described, part) for part in (dataset.train, dataset.validation)]
+    estimator, graph = fit_estimator(options, seed, progress, described, *patterns)
+    bare, interface = described.absorbing(graph)
+    return bare, interface, learned_rules(estimator, described)
+
+
+def _patterns(interface: Classes | Quantities, part: Part) -> tuple[Floats, Floats]:
     assert part.truth is not None
     if isinstance(interface, Quantities):
         return part.inputs, (part.truth - [t.offset for t in interface.targets]) / [t.scale for t in interface.targets]
-    return part.inputs, np.array(interface.labels)[part.truth.astype(int)] if options.network == "fuzzy" else part.truth
+    return part.inputs, part.truth
+
+
+def _learn_inputs(
+    described: TableInterface, dataset: Dataset, options: TrainOptions, seed: int, progress: Progress
+) -> tuple[Graph, Classes | Quantities]:
+    estimator, graph = fit_estimator(options, seed, progress, None, [dataset.train.inputs])
+    bare, inputs = described.absorbing(graph)
+    _, gains, shifts = without_input_scaling(graph)
+    offsets, scales = (-shifts / gains, 1 / gains) if bare is not graph else (0 * shifts, np.ones(len(gains)))
+    return bare, estimator.interface(inputs, offsets, scales)
 
 
 def _looking_ahead(table: Table, options: TrainOptions, progress: Progress) -> tuple[TrainOptions, list[str], int]:
@@ -202,7 +212,8 @@ def _describe(
         if len(targets) > 1:
             raise InputError("A classifier has one target.")
         classes = columns.class_names(table, targets[0], [labels[0][row] for row in rows])
-        strata = np.array([columns.word_key(labels[0][row]) for row in rows])
+        keys = {label: columns.word_key(label) for label in set(labels[0])}
+        strata = np.array(list(map(keys.__getitem__, labels[0])))[rows]
         guessed = table.is_numeric(targets[0]) and not (options.task or own_task)
         progress.note(
             f"Task: classify {names[0]!r}, {len(classes)} classes."
@@ -216,10 +227,7 @@ def _describe(
     parts = _split_rows(table, rows, strata, options, data, progress, needs_test=needs_test)
     shared = _describe_inputs(table, inputs, rows[parts[0]], options, progress)
     if task == "classify":
-        # Rules name their classes, so a fuzzy network gets the labels, and numbers them in NumPy's order.
-        return Classes(
-            **shared, target=names[0], labels=tuple(sorted(classes)) if options.network == "fuzzy" else classes
-        ), parts
+        return Classes(**shared, target=names[0], labels=classes), parts
     scaling = zip(names, *column_scaling(values[parts[0]]), strict=True)
     outputs = tuple(_in_units(NumberColumn(name=n, offset=o, scale=s), options) for n, o, s in scaling)
     return Quantities(**shared, targets=outputs), parts
@@ -248,7 +256,7 @@ def _describe_inputs(
 
 def _describe_inputs_alone(
     table: Table, options: TrainOptions, data: DataOptions, progress: Progress, *, needs_test: bool = False
-) -> tuple[Classes | Quantities, Sequence[Indices]]:
+) -> tuple[TableInterface, Sequence[Indices]]:
     """For a network with no target, whose outputs are known only once it has learned."""
     if options.task:
         raise InputError(f"A {options.network} network learns with no target, so it takes no --task.")
@@ -260,7 +268,7 @@ def _describe_inputs_alone(
     names = [repr(column.name) for column in shared["columns"]]
     listed = ", ".join(names[:12]) + ", ..." * (len(names) > 12)
     progress.note(f"Task: {next(iter(NETWORKS[options.network]))} {listed}. --target leaves a column of labels out.")
-    return Sources(**shared, targets=(NumberColumn(name=""),)), parts
+    return TableInterface(**shared), parts
 
 
 def _fit_memory(path: Source, options: TrainOptions, data: DataOptions, progress: Progress) -> tuple[Model, Dataset]:

@@ -10,12 +10,10 @@ from numpy.typing import ArrayLike
 from neurosil.analog.circuits.macromodels import Flaws
 from neurosil.analog.circuits.network.circuit import REFERENCE, REFERENCE_V, AnyStage
 from neurosil.analog.circuits.network.stages import Cells, Summers
-from neurosil.analog.devices import Devices, as_printed, resistors
+from neurosil.analog.devices import Devices, summer_resistors
 from neurosil.analog.netlist import GROUND
 from neurosil.core.ops import INPUT
 from neurosil.core.records import Floats
-
-_UNIT_OHM = 1e4
 
 
 @dataclass(frozen=True)
@@ -67,12 +65,11 @@ class Builder:
         return self._summers(name, used, np.maximum(np.hstack([-gains[:, plain], gains[:, inverted]]), 0), scale_v)
 
     def _summers(self, name: str, sources: Sequence[str], gains: Floats, scale_v: float) -> list[Wire]:
-        # Each summer's largest weight gets the unit resistor, so that no source is loaded more than by that.
-        feedback_ohm = as_printed(_UNIT_OHM * gains.max(axis=1, initial=0.1))
+        input_ohm, feedback_ohm = summer_resistors(gains)
         stage = Summers(
             **self.common(name, len(gains)),
             sources=tuple(sources),
-            input_ohm=resistors(gains / feedback_ohm[:, np.newaxis]) if gains.size else gains,
+            input_ohm=input_ohm,
             feedback_ohm=feedback_ohm,
         )
         return self.add(stage, scale_v)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import block_diag
+import scipy
 
 from neurosil.analog.circuits.crossbar import CrossbarSettings
 from neurosil.analog.circuits.network.builder import Builder, Wire, nodes, scales
@@ -53,4 +53,5 @@ def tiled_sums(
             columns += builder.add(tile, np.repeat(feedback_ohm * siemens_per_unit, 2))
             signs.append(np.kron(np.diag(part.any(axis=0)), [-1.0, 1.0]))
         shares.append(np.hstack(signs))
-    return converted(name, builder.sums(f"{name}_total" if bits else name, columns, block_diag(*shares), scale_v))
+    weights = scipy.linalg.block_diag(*shares)
+    return converted(name, builder.sums(f"{name}_total" if bits else name, columns, weights, scale_v))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy.integrate import LSODA
+import scipy
 
 from neurosil.core.errors import InputError
 from neurosil.core.records import Floats
@@ -12,7 +12,7 @@ from neurosil.core.records import Floats
 def trajectory(slope: Callable[[Floats], Floats], start: Floats, duration: float, rtol: float) -> Iterator[Floats]:
     """The states after each step that the solver accepts. Only elements along the last axis act on each other."""
     reach = start.shape[-1] - 1
-    solver = LSODA(
+    solver = scipy.integrate.LSODA(
         lambda _, flat: slope(flat.reshape(start.shape)).ravel(),
         0.0,
         start.ravel(),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from neurosil.core.errors import InputError
-from neurosil.core.interface import Classes, Quantities
+from neurosil.core.interface import Classes, Quantities, TableInterface
 from neurosil.core.model import Model
 from neurosil.core.progress import Progress
 from neurosil.digital.learning.rules import require_size
@@ -42,9 +42,10 @@ def fitted_on(
     if data is None:
         progress.note(f"With no --data, the block runs on {source}.")
 
-    def admit(interface: Classes | Quantities) -> None:
-        outputs = interface.labels if isinstance(interface, Classes) else interface.targets
-        require_size(course.shapes(len(interface.input_names), len(outputs)))
+    def admit(interface: TableInterface) -> None:
+        outputs = len(interface.targets) if isinstance(interface, Quantities) else 0
+        outputs = len(interface.labels) if isinstance(interface, Classes) else outputs
+        require_size(course.shapes(len(interface.input_names), outputs))
 
     model, dataset = fit(source, training, rows, progress, needs_test=True, admit=admit)
     if not len(dataset.test):
