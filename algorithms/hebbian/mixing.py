@@ -4,9 +4,8 @@ Signals have one row per sample. Where a matrix may have leading axes, they coun
 """
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.linalg import expm
-from scipy.optimize import linear_sum_assignment
 
 from neurosil.core.errors import InputError
 from neurosil.core.records import Floats
@@ -27,7 +26,7 @@ def matched_correlations(sources: Floats, outputs: Floats) -> Floats:
     """For each source, its |correlation| with an output of its own, under the best pairing."""
     n = sources.shape[1]
     table = np.abs(np.corrcoef(sources.T, outputs.T)[:n, n:])
-    return table[linear_sum_assignment(table, maximize=True)]
+    return table[scipy.optimize.linear_sum_assignment(table, maximize=True)]
 
 
 def dependence(outputs: Floats) -> Floats:
@@ -89,7 +88,7 @@ def loop_settles(w: Floats, *, clocked: bool = False) -> bool:
 def lagging_loop(w: Floats, x: Floats, time_constants: float) -> Floats:
     """y after tau dy/dt = -y + x - W y has run from rest for so many time constants."""
     system = np.block([[-np.eye(len(w)) - w, x[:, np.newaxis]], [np.zeros(len(w) + 1)]])
-    return expm(system * time_constants)[:-1, -1]
+    return scipy.linalg.expm(system * time_constants)[:-1, -1]
 
 
 def clocked_loop(w: Floats, x: Floats, clocks: int) -> Floats:

@@ -4,6 +4,8 @@ Those tools spell a layer in many steps: scale, multiply, add, normalise, reshap
 gather in a `Signal`, and become one node only when something that is not linear needs their value.
 """
 
+from __future__ import annotations  # so that SciPy loads only for a model that is imported
+
 import math
 import string
 from collections import Counter
@@ -12,8 +14,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from neurosil.core import ops
 from neurosil.core.errors import InputError
@@ -42,7 +44,7 @@ def require_size(count: float, limit: int, things: str) -> None:
 class Signal:
     """bias + the sum of matrix @ node, over the nodes named in `terms`."""
 
-    terms: dict[str, sparse.csr_array]
+    terms: dict[str, scipy.sparse.csr_array]
     bias: Floats
     #: With quantised weights, the step of which each row's weights are whole multiples.
     step: Floats | None = None
@@ -50,7 +52,7 @@ class Signal:
     @classmethod
     def of(cls, name: str, width: int) -> Self:
         require_size(width, MAX_WIDTH, "values in one layer")
-        return cls({name: sparse.eye_array(width, format="csr")}, np.zeros(width))
+        return cls({name: scipy.sparse.eye_array(width, format="csr")}, np.zeros(width))
 
     def __len__(self) -> int:
         return len(self.bias)
@@ -59,29 +61,29 @@ class Signal:
     def weights(self) -> int:
         return sum(matrix.nnz for matrix in self.terms.values())
 
-    def through(self, matrix: Any) -> "Signal":
-        matrix = sparse.csr_array(matrix)
+    def through(self, matrix: Any) -> Signal:
+        matrix = scipy.sparse.csr_array(matrix)
         return Signal({name: matrix @ term for name, term in self.terms.items()}, matrix @ self.bias)
 
-    def take(self, indices: ArrayLike) -> "Signal":
+    def take(self, indices: ArrayLike) -> Signal:
         rows = np.asarray(indices).ravel()
         require_size(len(rows), MAX_WIDTH, "values in one layer")
         require_size(sum(np.diff(term.indptr)[rows].sum() for term in self.terms.values()), MAX_WEIGHTS, "weights")
         terms = {name: term[rows] for name, term in self.terms.items()}
         return Signal(terms, self.bias[rows], None if self.step is None else self.step[rows])
 
-    def __mul__(self, gain: ArrayLike) -> "Signal":
+    def __mul__(self, gain: ArrayLike) -> Signal:
         gains = np.broadcast_to(np.asarray(gain, float), len(self))
-        scaled = self.through(sparse.diags_array(gains))
+        scaled = self.through(scipy.sparse.diags_array(gains))
         return scaled if self.step is None else replace(scaled, step=self.step * np.where(gains, gains, 1))
 
-    def __add__(self, other: "Signal | ArrayLike") -> "Signal":
+    def __add__(self, other: Signal | ArrayLike) -> Signal:
         if not isinstance(other, Signal):
             return replace(self, bias=self.bias + np.asarray(other, float))
         both = {name: self.terms[name] + term for name, term in other.terms.items() if name in self.terms}
         return Signal(self.terms | other.terms | both, self.bias + other.bias)
 
-    def __sub__(self, other: "Signal | ArrayLike") -> "Signal":
+    def __sub__(self, other: Signal | ArrayLike) -> Signal:
         return self + (other * -1 if isinstance(other, Signal) else -np.asarray(other, float))
 
     def picks(self) -> tuple[str, Ints, Floats] | None:
@@ -104,7 +106,9 @@ def join(parts: Sequence[Signal]) -> Signal:
     require_size(sum(part.weights for part in parts), MAX_WEIGHTS, "weights")
     widths = {name: term.shape[1] for part in parts for name, term in part.terms.items()}
     terms = {
-        name: sparse.vstack([p.terms.get(name, sparse.csr_array((len(p), width))) for p in parts], format="csr")
+        name: scipy.sparse.vstack(
+            [p.terms.get(name, scipy.sparse.csr_array((len(p), width))) for p in parts], format="csr"
+        )
         for name, width in widths.items()
     }
     return Signal(terms, np.concatenate([part.bias for part in parts]))
@@ -253,7 +257,7 @@ class Builder:
     def _take(self, inputs: Sequence[str], indices: Ints | None = None) -> str:
         return self._append(ops.Take, "wires", inputs, indices=indices)
 
-    def _affine(self, source: str, weights: sparse.csr_array, bias: Floats, *, quantised: bool = False) -> str:
+    def _affine(self, source: str, weights: scipy.sparse.csr_array, bias: Floats, *, quantised: bool = False) -> str:
         self._weights += math.prod(weights.shape)
         require_size(self._weights, MAX_WEIGHTS, "weights or more")
         if not (np.isfinite(weights.data).all() and np.isfinite(bias).all()):
@@ -288,7 +292,7 @@ class Builder:
             rest = Signal({name: term for name, term in x.terms.items() if name != _RAW}, x.bias)
             x = replace(rest + raw, step=x.step if (self.scales == 1).all() else None)
         terms = {name: term for name, term in x.terms.items() if term.nnz} or dict([next(iter(x.terms.items()))])
-        matrix = sparse.hstack(list(terms.values()), format="csr")
+        matrix = scipy.sparse.hstack(list(terms.values()), format="csr")
         if (np.diff(matrix.indptr) == 1).all() and (matrix.data == 1).all() and not x.bias.any():
             whole = len(terms) == 1 and np.array_equal(matrix.indices, np.arange(matrix.shape[1]))
             name = next(iter(terms)) if whole else self._take(list(terms), matrix.indices.astype(np.int64))
@@ -298,12 +302,12 @@ class Builder:
         self._built[given] = Signal.of(name, len(x))
         return name
 
-    def _quantised(self, source: str, matrix: sparse.csr_array, x: Signal) -> str:
+    def _quantised(self, source: str, matrix: scipy.sparse.csr_array, x: Signal) -> str:
         """One node if the weights are binary fractions as they stand. Else their codes, then a multiplier for each."""
         assert x.step is not None
         reach = float(np.abs(matrix.data).max(initial=0))
         if not np.ptp(np.abs(x.step)) and math.frexp(abs(x.step[0]))[0] == 0.5 and _is_short_binary(x.bias, reach):
             return self._affine(source, matrix, x.bias, quantised=True)
-        codes = (sparse.diags_array(1 / x.step) @ matrix).rint()
+        codes = (scipy.sparse.diags_array(1 / x.step) @ matrix).rint()
         sums = self._affine(source, codes, np.zeros(len(x)), quantised=True)
-        return self._affine(sums, sparse.diags_array(x.step, format="csr"), x.bias)
+        return self._affine(sums, scipy.sparse.diags_array(x.step, format="csr"), x.bias)

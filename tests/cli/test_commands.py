@@ -168,7 +168,7 @@ def test_help_loads_no_numerical_library():
 
 
 def test_the_hardware_commands_start_without_the_slow_libraries():
-    slow = {"sklearn", "matplotlib", "cocotb", "scipy.linalg", "scipy.special"}
+    slow = {"sklearn", "matplotlib", "cocotb", "scipy.linalg", "scipy.sparse", "scipy.special"}
     code = "import sys, neurosil.flows.analog_blocks; from neurosil import block, predict, synth;"
     code += f"print(sorted({slow} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"
