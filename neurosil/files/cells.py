@@ -79,9 +79,11 @@ def to_number(cell: str, point: str) -> float | None:
 
 def _floats(block: str) -> Floats:
     """Most numbers are written as JSON has them, and pydantic reads that three times as fast as `float` does."""
+    listed = "," + block.replace("\0", ",") + ","
+    if ",," in listed:  # twice, for empty cells that follow each other
+        listed = listed.replace(",,", ",NaN,").replace(",,", ",NaN,")
     with contextlib.suppress(ValidationError):
-        if block.strip():
-            values = _JSON_FLOATS.validate_json("[" + block.replace("\0", ",") + "]", strict=True)
+        if values := _JSON_FLOATS.validate_json(f"[{listed[1:-1]}]", strict=True):
             return np.fromiter(values, float, len(values))
     cells = block.split("\0")
     return np.fromiter(map(float, map(_NANS.get, cells, cells)), float, len(cells))

@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from neurosil import InputError
+from neurosil.files.cells import plain_numbers
 from neurosil.files.columns import infer_task
 from neurosil.files.formats import read_data
 from neurosil.files.patterns import read_patterns
@@ -198,3 +199,9 @@ def test_a_long_table_keeps_every_value_and_its_line_whatever_interrupts_it(tmp_
 def test_a_fault_deep_in_a_long_table_is_named_by_its_line(tmp_path, fault):
     with pytest.raises(InputError, match="line 20002"):
         table(tmp_path, "a,b,c\n" + "1.5,2,3\n" * 20_000 + fault + "\n" + "1.5,2,3\n" * 20_000).numbers(1)
+
+
+@given(st.lists(st.sampled_from(["", "NA", "+1", ".5", "07"]) | st.floats(-1e99, 1e99).map(repr), min_size=1))
+def test_a_column_s_numbers_are_python_s_to_the_last_bit(cells):
+    expected = [np.nan if cell in ("", "NA") else float(cell) for cell in cells]
+    np.testing.assert_array_equal(plain_numbers(cells), expected)

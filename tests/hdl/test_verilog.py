@@ -11,9 +11,9 @@ import neurosil
 from neurosil.testbenches import simulation
 from neurosil.testbenches.vectors import Vectors
 
-from support import icarus_only, light_stress, sklearn_csv
+from support import icarus_only, sklearn_csv
 
-pytestmark = [icarus_only, light_stress]
+pytestmark = icarus_only
 
 # Written from design.json alone, with someone else's AXI-Stream driver.
 OUTSIDE_BENCH = """
@@ -67,7 +67,8 @@ def test_design_json_is_enough_to_drive_the_design(iris, tmp_path, monkeypatch):
 
 @pytest.mark.needs("yosys")
 @pytest.mark.parametrize("engine", [{"arch": "serial"}, {"array": "2x2", "batch": 2}], ids=str)
-def test_the_netlist_that_yosys_makes_has_no_latch_and_passes_the_bench(iris, tmp_path, engine):
+def test_the_netlist_that_yosys_makes_has_no_latch_and_passes_the_bench(iris, tmp_path, monkeypatch, engine):
+    monkeypatch.setattr("neurosil.flows.stimuli._STRESS_EFFORT", 3000)  # a netlist of gates simulates slowly
     neurosil.verilog(iris / "m.npz", tmp_path, data=iris / "iris.csv", bits=6, **engine)
     script = (
         "read_verilog network.v; synth -top network; check -assert; select -assert-none t:$_DLATCH*; "
