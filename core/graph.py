@@ -46,6 +46,11 @@ class Graph(Record):
         """The node whose values hardware presents: a final Winner's scores, or else the output."""
         return self.output.inputs[0] if isinstance(self.output, ops.Winner) else self.output.name
 
+    @property
+    def in_time(self) -> bool:
+        """It carries each sample into the next, so its rows are steps in time."""
+        return any(isinstance(node, ops.Delay) for node in self.nodes)
+
     def walk(self) -> Iterator[Node]:
         """Every node, each loop followed by its body."""
         for node in self.nodes:

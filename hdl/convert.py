@@ -9,21 +9,25 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from types import FrameType, SimpleNamespace
 from typing import Any
 
-from myhdl import ToVerilogWarning, _block, _instance, _simulator
+from myhdl import ToVerilogWarning, _block, _instance, _simulator, _util
 
 from neurosil.digital.blocks.ports import Stream
 from neurosil.digital.blocks.signals import flag
+
+_source_lines = cache(inspect.getsourcelines)
 
 
 @contextmanager
 def _quick_inspection() -> Iterator[None]:
     """MyHDL calls inspect.stack() three times per instance, which reads the source of every frame on the stack and
-    is most of the conversion time. It uses only the nearest frames and their names.
+    is most of the conversion time. It uses only the nearest frames and their names. It also reads each process's
+    source twice for every instance.
     """
 
     def stack() -> list[tuple[FrameType, str, int, str]]:
@@ -31,11 +35,13 @@ def _quick_inspection() -> Iterator[None]:
         return [(frame, frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in frames]
 
     stand_in = SimpleNamespace(**{**vars(inspect), "stack": stack})
-    _block.inspect = _instance.inspect = stand_in
+    stand_in.getsourcelines = lambda function: _source_lines(function.__code__)
+    stand_in.getsource = lambda function: "".join(stand_in.getsourcelines(function)[0])
+    _block.inspect = _instance.inspect = _util.inspect = stand_in
     try:
         yield
     finally:
-        _block.inspect = _instance.inspect = inspect
+        _block.inspect = _instance.inspect = _util.inspect = inspect
 
 
 def _name_instances(parent: Any) -> None:
@@ -71,11 +77,13 @@ def convert(top: str, header: Sequence[str], instantiate: Callable[[], Any], *, 
     # MyHDL numbers instances across conversions, which would make names depend on what was converted before.
     _block._name_set.clear()
     _block._inst_name_set.clear()
+    _simulator._signals.clear()  # for a simulator that never runs, it would keep every design in memory
     for known in _simulator._blocks:
         known.calls = 0
     with tempfile.TemporaryDirectory(prefix="neurosil-") as folder, warnings.catch_warnings(), _quick_inspection():
         design = instantiate()
         _name_instances(design)
+        design._clear = lambda: None  # it builds the design again, in case an earlier conversion used its signals
         # An undriven signal would become a constant zero without a word. An unread one is harmless.
         warnings.simplefilter("error", ToVerilogWarning)
         warnings.filterwarnings("ignore", "Signal is driven but not read", ToVerilogWarning)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import betaincinv
+import scipy
 
 from neurosil.analog.variation.chips import Imperfections, Lot
 from neurosil.analog.variation.series import DECADES
@@ -25,8 +25,8 @@ TOLERANCES = [float(f"{step * 10.0**power:.2g}") for power in range(-2, 2) for s
 def interval(passed: int, trials: int) -> tuple[float, float]:
     """Clopper and Pearson's, which never covers less than it claims, even when every chip passes."""
     tail = (1 - CONFIDENCE) / 2
-    low = betaincinv(passed, trials - passed + 1, tail) if passed else 0.0
-    high = betaincinv(passed + 1, trials - passed, 1 - tail) if passed < trials else 1.0
+    low = scipy.special.betaincinv(passed, trials - passed + 1, tail) if passed else 0.0
+    high = scipy.special.betaincinv(passed + 1, trials - passed, 1 - tail) if passed < trials else 1.0
     return float(low), float(high)
 
 

@@ -4,8 +4,7 @@ from collections import defaultdict
 from graphlib import TopologicalSorter
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from neurosil.digital.unrolled.cells import ADDER, Cell
 
@@ -19,7 +18,9 @@ def _groups(cells: list[Cell]) -> list[list[Cell]]:
         return [[cell] for cell in cells]
     edges = np.array([(cell.index, operand.index) for cell in cells for operand in cell.operands]).T
     size = cells[-1].index + 1
-    _, group_of = connected_components(coo_array((np.ones(edges.shape[1]), edges), (size, size)), connection="strong")
+    _, group_of = scipy.sparse.csgraph.connected_components(
+        scipy.sparse.coo_array((np.ones(edges.shape[1]), edges), (size, size)), connection="strong"
+    )
     members, order = defaultdict(list), TopologicalSorter[int]()
     for cell in cells:
         own = group_of[cell.index]

@@ -1,6 +1,8 @@
 """The commands and their options."""
 
+import atexit
 import contextlib
+import gc
 import io
 import json
 import sys
@@ -369,6 +371,9 @@ def _finish(result: R, as_json: bool, show: Callable[[R], None], *, passed: bool
 
 
 def main() -> None:
+    # The libraries make a million objects as they load. Walking them for garbage took a third of a short command.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="neurosil")

@@ -116,10 +116,12 @@ def predictions(result: Predictions) -> None:
         csv.writer(sys.stdout, lineterminator="\n", quoting=how) for how in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL)
     )
     rows: list[Sequence[str | float]] = [result.columns, *result.rows]
+    words = {cell for row in rows for cell in row if isinstance(cell, str)}
+    texts: dict[str | float, str] = {word: _as_text(word) for word in words}
+    # A reader may take any of these for the end of a cell, which csv does not foresee.
+    odd = {word for word in words if re.search("[\r\t;]", word)}
     for row in rows:
-        # A reader may take any of these for the end of a cell, which csv does not foresee.
-        writer = quoting if any(isinstance(cell, str) and re.search("[\r\t;]", cell) for cell in row) else plain
-        writer.writerow(_as_text(cell) if isinstance(cell, str) else cell for cell in row)
+        (plain if odd.isdisjoint(row) else quoting).writerow(map(texts.get, row, row))
 
 
 def book(result: Reproduction | Mapping[str, str]) -> None:

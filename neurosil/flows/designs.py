@@ -26,7 +26,7 @@ from neurosil.flows.stimuli import array_vectors, neuron_vectors
 from neurosil.flows.yields import Questions, examine
 from neurosil.hdl.designs import array_rtl, neuron_rtl
 from neurosil.results import Checked, Generated
-from neurosil.testbenches import icarus
+from neurosil.testbenches import simulation
 from neurosil.testbenches.simulators import WAVES
 
 _WAVE_ROWS = 4
@@ -146,14 +146,13 @@ def read_designs(folder: Path, simulator: str = "icarus") -> list[DigitalDesign 
     ]
 
 
-def _write_waves(folder: Path, simulator: str, progress: Progress) -> None:
-    place = find_designs(folder).get("digital")
-    if place is None:
+def _write_waves(folder: Path, designs: Sequence[DigitalDesign | AnalogDesign], progress: Progress) -> None:
+    design = next((design for design in designs if isinstance(design, DigitalDesign)), None)
+    if design is None:
         raise InputError(f"--waves is for a digital design, and {folder} holds none.")
-    check_folder(place, {WAVES: None})
-    design = DigitalDesign.read(place)
+    check_folder(place := find_designs(folder)["digital"], {WAVES: None})
     rows = design.vectors.only_rows(0, _WAVE_ROWS)
-    run = icarus.simulate(design.sources, design.manifest.top, rows, simulator=simulator, waves=True)
+    run = simulation.simulate(design.sources, design.manifest.top, rows, simulator=design.simulator, waves=True)
     write_folder(place, {WAVES: run.waves}, progress, amend=True)
     progress.note(f"The waveforms of the first {rows.rows} rows are in {place / WAVES}.")
 
@@ -169,7 +168,7 @@ def simulate(
     """
     asked, designs = checked(Questions, options), read_designs(Path(folder), simulator)
     if waves:
-        _write_waves(Path(folder), simulator, progress)
+        _write_waves(Path(folder), designs, progress)
     answers = examine([design for design in designs if isinstance(design, AnalogDesign)], asked, progress)
     checks: dict[str, Any] = {design.manifest.kind: design.simulate(progress)[0] for design in designs}
     return Checked.model_validate(checks) if answers is None else answers.model_copy(update=checks)

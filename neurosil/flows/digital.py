@@ -36,7 +36,7 @@ from neurosil.flows.unrolled import unrolled_design, with_engine
 from neurosil.hdl.designs import Rtl, network_rtl
 from neurosil.hdl.manifest import DigitalManifest
 from neurosil.results import DigitalResult
-from neurosil.testbenches import icarus
+from neurosil.testbenches import simulation
 from neurosil.testbenches.simulators import require_simulator
 from neurosil.testbenches.vectors import Vectors
 
@@ -83,12 +83,12 @@ class DigitalDesign:
             MANIFEST: to_json(self.manifest),
             **dict(zip(self.manifest.sources, self.sources, strict=True)),
             "vectors.json": to_json(self.vectors, indent=None),
-            "bench.py": icarus.bench_source(),
+            "bench.py": simulation.bench_source(),
             **self.extras,
         }
 
-    def simulate(self, progress: Progress) -> tuple[DigitalResult, icarus.RtlRun]:
-        run = icarus.simulate(self.sources, self.manifest.top, self.vectors, progress, simulator=self.simulator)
+    def simulate(self, progress: Progress) -> tuple[DigitalResult, simulation.RtlRun]:
+        run = simulation.simulate(self.sources, self.manifest.top, self.vectors, progress, simulator=self.simulator)
         rows = self.vectors.rows
         latencies = [received[-1] + 1 for vector, (_, received) in run.singles.items() if vector < rows]
         result = DigitalResult(
@@ -111,7 +111,7 @@ class DigitalDesign:
         held_in = self.manifest.input.format
         if clipped := held_in.overflowing_rows(rows).sum():
             progress.note(f"{clipped} row(s) have an input beyond the design's range, which saturates.")
-        run = icarus.simulate(
+        run = simulation.simulate(
             self.sources,
             self.manifest.top,
             self.vectors.asking(held_in.encode(rows).tolist()),
@@ -180,13 +180,9 @@ def made_up_rows(dataset: Dataset, count: int) -> Floats:
     return np.where(two_valued, np.where(rng.random(base.shape) < share, other, base), np.clip(moved, low, high))
 
 
-def _is_sequence(model: Model) -> bool:
-    return any(isinstance(node, ops.Delay) for node in model.graph.nodes)
-
-
 def some_rows(model: Model, part: Part, count: int) -> Part:
     """At most `count` rows. Those of a sequence must follow each other, from its start."""
-    return part.take(np.arange(min(count, len(part)))) if _is_sequence(model) else part.at_most(count)
+    return part.take(np.arange(min(count, len(part)))) if model.graph.in_time else part.at_most(count)
 
 
 def _search_rows(model: Model, dataset: Dataset) -> tuple[Floats, int]:
@@ -194,7 +190,7 @@ def _search_rows(model: Model, dataset: Dataset) -> tuple[Floats, int]:
     validation = some_rows(model, dataset.validation, _REAL_ROWS).inputs
     if isinstance(model.interface, Memory):
         others = [dataset.train.inputs]
-    elif _is_sequence(model):  # made-up rows would follow no course in time
+    elif model.graph.in_time:  # made-up rows would follow no course in time
         others = [some_rows(model, dataset.train, _REAL_ROWS + _MADE_UP_ROWS).inputs]
     else:
         others = [dataset.train.at_most(_REAL_ROWS).inputs, made_up_rows(dataset, _MADE_UP_ROWS)]

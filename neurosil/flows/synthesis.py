@@ -25,7 +25,7 @@ from neurosil.hdl.lint import lint
 from neurosil.hdl.manifest import DigitalManifest
 from neurosil.report import costs
 from neurosil.results import BenchRun, Comparison, Synthesised
-from neurosil.testbenches import icarus
+from neurosil.testbenches import simulation
 from neurosil.testbenches.simulators import require_simulator
 from neurosil.testbenches.uart import check_wrapper
 from neurosil.testbenches.vectors import Vectors
@@ -134,7 +134,7 @@ class _Synthesis:
         self.problems += [f"{problem}." for problem in mapped.problems]
         self.problems += [f"Verilator's lint: {error}" for error in (linted.errors if linted else ())]
         rows = _first_rows(design.vectors, _rows_within(design.vectors, _TIMING_EFFORT))
-        run = icarus.simulate(design.sources, self.top, rows, self.progress, simulator=options.simulator)
+        run = simulation.simulate(design.sources, self.top, rows, self.progress, simulator=options.simulator)
         self.disagrees("Verilog", run.problems)
         # Timing analysis fails on a loop, and a wrong design has no speed worth a figure.
         sound = not self.problems
@@ -170,7 +170,7 @@ class _Synthesis:
         vectors = self.design.vectors
         rows, slowdown = _rows_within(vectors, _NETLIST_EFFORT), 1 + mapped.cells["ice40"].luts // _CELLS_PER_EFFORT
         slow = vectors.model_copy(update={"effort": vectors.effort * slowdown})
-        run = icarus.simulate(
+        run = simulation.simulate(
             mapped.verilog, self.top, slow, self.progress, simulator=self.options.simulator, most_rows=rows
         )
         self.files["netlist.v"] = mapped.verilog[0]
