@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TextIO
 
 
@@ -11,9 +11,11 @@ def _as_text(cell: str) -> str:
     return f"'{cell}" if re.match(r"[\t\r]|\s*(?:[=@]|[-+](?![0-9.]*(?:e[-+]?[0-9]+)?\Z))", cell) else cell
 
 
-def write_csv(file: TextIO, rows: Iterable[Sequence[str | float | None]]) -> None:
+def write_csv(file: TextIO, rows: Sequence[Sequence[str | float | None]]) -> None:
     plain, quoting = (csv.writer(file, lineterminator="\n", quoting=how) for how in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL))
+    words = {cell for row in rows for cell in row if isinstance(cell, str)}
+    texts: dict[str | float | None, str] = {word: _as_text(word) for word in words}
+    # A reader may take any of these for the end of a cell, which csv does not foresee.
+    odd = {word for word in words if re.search("[\r\t;]", word)}
     for row in rows:
-        # A reader may take any of these for the end of a cell, which csv does not foresee.
-        writer = quoting if any(isinstance(cell, str) and re.search("[\r\t;]", cell) for cell in row) else plain
-        writer.writerow(_as_text(cell) if isinstance(cell, str) else cell for cell in row)
+        (plain if odd.isdisjoint(row) else quoting).writerow(map(texts.get, row, row))

@@ -8,7 +8,7 @@ import pytest
 from sklearn.datasets import load_iris
 
 import neurosil
-from neurosil.testbenches import icarus
+from neurosil.testbenches import simulation
 from neurosil.testbenches.vectors import Vectors
 
 from support import icarus_only, sklearn_csv
@@ -67,7 +67,8 @@ def test_design_json_is_enough_to_drive_the_design(iris, tmp_path, monkeypatch):
 
 @pytest.mark.needs("yosys")
 @pytest.mark.parametrize("engine", [{"arch": "serial"}, {"array": "2x2", "batch": 2}], ids=str)
-def test_the_netlist_that_yosys_makes_has_no_latch_and_passes_the_bench(iris, tmp_path, engine):
+def test_the_netlist_that_yosys_makes_has_no_latch_and_passes_the_bench(iris, tmp_path, monkeypatch, engine):
+    monkeypatch.setattr("neurosil.flows.stimuli._STRESS_EFFORT", 3000)  # a netlist of gates simulates slowly
     neurosil.verilog(iris / "m.npz", tmp_path, data=iris / "iris.csv", bits=6, **engine)
     script = (
         "read_verilog network.v; synth -top network; check -assert; select -assert-none t:$_DLATCH*; "
@@ -75,7 +76,9 @@ def test_the_netlist_that_yosys_makes_has_no_latch_and_passes_the_bench(iris, tm
     )
     subprocess.run(["yosys", "-q", "-p", script], cwd=tmp_path, check=True, capture_output=True, timeout=120)
     netlist = b"`timescale 1ns/1ps\n" + (tmp_path / "netlist.v").read_bytes()
-    run = icarus.simulate([netlist], "network", Vectors.model_validate_json((tmp_path / "vectors.json").read_bytes()))
+    run = simulation.simulate(
+        [netlist], "network", Vectors.model_validate_json((tmp_path / "vectors.json").read_bytes())
+    )
     assert run.problems == []
     assert len(run.outputs) == 30
 

@@ -24,7 +24,7 @@ from neurosil.flows.options import AnalogOptions, DataOptions, DigitalOptions, c
 from neurosil.flows.workbench.memories import Bits, load_memory, on_disk, to_bits, to_row
 from neurosil.report import figures, wording
 from neurosil.report.evidence import AnalogEvidence, Outcome
-from neurosil.testbenches.icarus import require_icarus
+from neurosil.testbenches.simulators import require_icarus
 
 _CONTINUOUS_POINTS = 200
 
