@@ -2,14 +2,17 @@
 # ./run.sh ARGS     installs what is missing, then runs `neurosil ARGS`
 # ./run.sh test     runs the tests
 # ./run.sh lint     runs ruff, mypy and import-linter
-# PYTHON names the interpreter for a new .venv; it must be 3.11 or later.
+# PYTHON names the interpreter for a new .venv. The default is the version in .python-version.
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 venv=$root/.venv
-python=${PYTHON:-python3}
+version=$(<"$root/.python-version")
+python=${PYTHON:-python$version}
 
 say() { echo "run.sh: $*" >&2; }
 has() { command -v "$1" >/dev/null; }
+# A version manager picks its Python by the folder.
+in_root() { (cd "$root" && "$@"); }
 
 install_system_tools() {
     local apt=() brew=() sudo=()
@@ -17,7 +20,8 @@ install_system_tools() {
     has ngspice || { apt+=(ngspice); brew+=(ngspice); }
     # cocotb loads Python's shared library, which Debian keeps in python3-dev.
     local complete='import ensurepip, os, sysconfig; assert os.path.exists(sysconfig.get_config_h_filename())'
-    [ -x "$venv/bin/python" ] || "$python" -c "$complete" 2>/dev/null || { apt+=(python3-venv python3-dev); brew+=(python); }
+    [ -x "$venv/bin/python" ] || in_root "$python" -c "$complete" 2>/dev/null ||
+        { apt+=("python$version-venv" "python$version-dev"); brew+=("python@$version"); }
     [ ${#apt[@]} -gt 0 ] || return 0
     if has apt-get; then
         say "installing ${apt[*]} with apt-get"
@@ -36,10 +40,10 @@ install_system_tools() {
 install_package() {
     local extras=$1 stamp=$venv/installed$1
     cmp -s "$root/pyproject.toml" "$stamp" && return
-    "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' || [ -x "$venv/bin/python" ] ||
-        { say "needs Python 3.11 or later; set PYTHON to one"; exit 3; }
+    [ -x "$venv/bin/python" ] || in_root "$python" -c '' 2>/dev/null ||
+        { say "needs Python $version; install it, or set PYTHON to it"; exit 3; }
     say "installing neurosil$extras into $venv"
-    { [ -x "$venv/bin/pip" ] || "$python" -m venv "$venv"; } &&
+    { [ -x "$venv/bin/pip" ] || in_root "$python" -m venv "$venv"; } &&
         "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --editable "$root$extras" ||
         { say "the installation failed"; exit 3; }
     cp "$root/pyproject.toml" "$stamp"

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,7 +22,7 @@ from neurosil.core.interface import column_scaling
 from neurosil.core.passes import INPUT_SCALING
 from neurosil.core.records import Floats
 
-Patterns: TypeAlias = tuple[Floats, Floats]
+Patterns = tuple[Floats, Floats]
 _thread_pools = cache(ThreadpoolController)
 
 

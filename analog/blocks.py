@@ -1,7 +1,5 @@
 """Every circuit of transistors and every circuit that learns, as a design folder stores them."""
 
-from typing import TypeAlias
-
 from neurosil.analog.learning.bam import LearningBam
 from neurosil.analog.learning.separator import ScSeparator
 from neurosil.analog.transistors.amplifiers import OpAmpBench, TanhBench, TransconductorBench
@@ -10,7 +8,7 @@ from neurosil.analog.transistors.fuzzy import DefuzzifierBench, MembershipBench
 from neurosil.analog.transistors.networks import MosHopfield, MosMlp
 from neurosil.analog.transistors.neuron import BipolarNeuronBench, SynapseBench
 
-CellBench: TypeAlias = (
+type CellBench = (
     SynapseBench
     | TanhBench
     | BipolarNeuronBench
@@ -22,8 +20,8 @@ CellBench: TypeAlias = (
     | MembershipBench
     | DefuzzifierBench
 )
-Learner: TypeAlias = ScSeparator | LearningBam
-MosNetwork: TypeAlias = MosMlp | MosHopfield
+Learner = ScSeparator | LearningBam
+type MosNetwork = MosMlp | MosHopfield
 
 #: By the names that `neurosil block` takes.
 CELLS: dict[str, type[CellBench]] = {

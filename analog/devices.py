@@ -1,14 +1,14 @@
 """The parts that circuits are made of, and the limits that keep them buildable."""
 
 import math
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from neurosil.core.records import Floats, Record
 
-Level: TypeAlias = Literal["ideal", "macromodel", "transistor"]
+type Level = Literal["ideal", "macromodel", "transistor"]
 
 #: From rail to rail, around ground.
 SUPPLY_V = 5.0

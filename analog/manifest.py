@@ -1,6 +1,6 @@
 """design.json of an analog design, and the device values that are stored."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -15,7 +15,7 @@ from neurosil.analog.devices import Level
 from neurosil.core.interface import Interface
 from neurosil.core.records import Floats, Record
 
-AnyCircuit: TypeAlias = Annotated[
+type AnyCircuit = Annotated[
     NetworkCircuit
     | CrossbarCircuit
     | OpAmpMlp

@@ -122,7 +122,7 @@ class Netlist:
     def temperature(self, celsius: float) -> None:
         self._cards[".temp"] = f".temp {number(celsius)}\n"
 
-    def place(self, name: str, cell: "Netlist", *nodes: str) -> None:
+    def place(self, name: str, cell: Netlist, *nodes: str) -> None:
         self._cards |= cell._cards
         for inner in cell._cells.values():
             self._cells.setdefault(inner.name, inner)

@@ -1,7 +1,6 @@
 """Which circuit a graph becomes."""
 
 import contextlib
-from typing import TypeAlias
 
 from neurosil.analog.circuits.crossbar import CrossbarSettings
 from neurosil.analog.circuits.hopfield import Dynamics
@@ -18,7 +17,7 @@ from neurosil.core.records import Floats
 
 MAX_SECONDS_PER_VECTOR = 120
 _WHAT_FITS = {"opamp": "3,000,000 weights", "rc": "440 neurons", "sc": "155 neurons"}
-Design: TypeAlias = NetworkCircuit | CrossbarCircuit | OpAmpMlp | OtaHopfield | RcHopfield | ScHopfield
+type Design = NetworkCircuit | CrossbarCircuit | OpAmpMlp | OtaHopfield | RcHopfield | ScHopfield
 _HOPFIELD: dict[str, type[RcHopfield | ScHopfield | OtaHopfield]] = {
     "rc": RcHopfield,
     "sc": ScHopfield,

@@ -1,15 +1,13 @@
 """Smooth relatives of the ReLU. Each is a ReLU plus a bend that dies away on both sides, which a table can hold."""
 
 from collections.abc import Callable
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
 from neurosil.core.records import Floats
 
-BendName: TypeAlias = Literal[
-    "gelu_bend", "fast_gelu_bend", "silu_bend", "softplus_bend", "mish_bend", "hardswish_bend"
-]
+type BendName = Literal["gelu_bend", "fast_gelu_bend", "silu_bend", "softplus_bend", "mish_bend", "hardswish_bend"]
 
 
 def _gelu(x: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """What a digital design costs on an FPGA, and how fast it then runs."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from neurosil.core import ops
 from neurosil.core.graph import Graph
 from neurosil.core.records import Record
 
-Family: TypeAlias = Literal["ice40", "xilinx7"]
+type Family = Literal["ice40", "xilinx7"]
 
 
 def connections(graph: Graph) -> int:

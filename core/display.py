@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
-from typing import TypeAlias
 
 
 @dataclass(frozen=True)
@@ -15,7 +14,7 @@ class Table:
 
 
 #: An empty string only parts the lines of a terminal.
-Part: TypeAlias = str | Table
+type Part = str | Table
 
 
 def _row(tag: str, cells: Sequence[str]) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,8 +14,8 @@ from neurosil.core.graph import Graph
 from neurosil.core.ops import INPUT, Node
 from neurosil.core.records import Floats, Ints
 
-Values: TypeAlias = dict[str, NDArray[Any]]
-Observer: TypeAlias = Callable[[str, Floats], None]
+type Values = dict[str, NDArray[Any]]
+type Observer = Callable[[str, Floats], None]
 
 _ELEMENTS_AT_ONCE = 1 << 21
 
@@ -32,11 +32,11 @@ class Answer:
     settled: NDArray[np.bool_] | None = None
 
     @classmethod
-    def of(cls, values: Floats, pick: str | None) -> "Answer":
+    def of(cls, values: Floats, pick: str | None) -> Answer:
         """With the winner among the values, if `pick` is "min" or "max"."""
         return cls(values, None if pick is None else values.argmax(axis=1) if pick == "max" else values.argmin(axis=1))
 
-    def take(self, rows: slice | Ints) -> "Answer":
+    def take(self, rows: slice | Ints) -> Answer:
         return Answer(
             self.values[rows],
             None if self.winner is None else self.winner[rows],

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
 from neurosil.core import bends
 from neurosil.core.records import Floats
 
-FunctionName: TypeAlias = Literal[
+FunctionName = Literal[
     "linear",
     "relu",
     "step",

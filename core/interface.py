@@ -3,7 +3,7 @@
 Scaling stays here, not in the weights: folded into 8-bit weights, it would leave most of them zero.
 """
 
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -35,7 +35,7 @@ class CategoryColumn(Record):
     fill: str
 
 
-Column: TypeAlias = Annotated[NumberColumn | CategoryColumn, Field(discriminator="kind")]
+type Column = Annotated[NumberColumn | CategoryColumn, Field(discriminator="kind")]
 
 
 class TableInterface(Record):
@@ -130,7 +130,7 @@ class Sources(Quantities):
     task: Literal["separate"] = "separate"  # type: ignore[assignment]
 
 
-Unsupervised: TypeAlias = Codebook | Components | Sources
+Unsupervised = Codebook | Components | Sources
 
 
 class Memory(Record):
@@ -152,7 +152,7 @@ class Memory(Record):
         return np.where(found, equal.argmax(axis=1), -1)
 
 
-Interface: TypeAlias = Annotated[Classes | Quantities | Unsupervised | Memory, Field(discriminator="task")]
+type Interface = Annotated[Classes | Quantities | Unsupervised | Memory, Field(discriminator="task")]
 
 
 def column_scaling(x: Floats) -> tuple[Floats, Floats]:

@@ -1,8 +1,6 @@
 """The operations that a graph is made of. Each node gives one vector per sample, and names the nodes that it reads."""
 
-from __future__ import annotations
-
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -129,7 +127,7 @@ class Relax(Loop):
     duration: float = Field(gt=0, le=10_000)
 
 
-Node: TypeAlias = Annotated[
+type Node = Annotated[
     Take | Affine | Distance | Map | Round | Lookup | Reduce | Divide | Winner | Delay | Settle | Relax,
     Field(discriminator="op"),
 ]

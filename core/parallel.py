@@ -19,7 +19,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from importlib import resources
 from pathlib import Path
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 from threadpoolctl import threadpool_limits
@@ -28,10 +28,9 @@ from neurosil.core import programs
 from neurosil.core.errors import NeurosilError, ToolError
 from neurosil.core.records import Record
 
-R = TypeVar("R")
-Task: TypeAlias = Callable[[], R]
+type Task[R] = Callable[[], R]
 #: Takes the next task to start, with its number; or None if there is no more.
-_Feed: TypeAlias = Callable[[], tuple[int, Task[Any]] | None]
+type _Feed = Callable[[], tuple[int, Task[Any]] | None]
 
 #: About what a new process takes to import the numerical libraries. Workers start only if they save more.
 START_S = 2.5
@@ -68,12 +67,12 @@ def code_version() -> str:
     return digest.hexdigest()
 
 
-def _run(task: Task[R], cores: int) -> R:
+def _run[R](task: Task[R], cores: int) -> R:
     with threadpool_limits(1), programs.on_cores(cores):
         return task()
 
 
-def _run_numbered(number: int, task: Task[R], cores: int) -> tuple[int, R]:
+def _run_numbered[R](number: int, task: Task[R], cores: int) -> tuple[int, R]:
     return number, _run(task, cores)
 
 

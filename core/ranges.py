@@ -1,13 +1,11 @@
 """Range analysis: the values that each node takes on real rows, with room for rows not yet seen."""
 
-from typing import TypeAlias
-
 from neurosil.core.evaluate import evaluate
 from neurosil.core.graph import Graph
 from neurosil.core.ops import INPUT
 from neurosil.core.records import Floats
 
-Ranges: TypeAlias = dict[str, tuple[float, float]]
+type Ranges = dict[str, tuple[float, float]]
 
 
 def measure_ranges(graph: Graph, rows: Floats, headroom: float) -> Ranges:

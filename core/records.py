@@ -8,7 +8,7 @@ import zipfile
 import zlib
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,21 +55,16 @@ def _from_array(array: NDArray[Any], info: SerializationInfo) -> Any:
     return key
 
 
-Floats: TypeAlias = Annotated[
+type Floats = Annotated[
     NDArray[np.float64], PlainValidator(partial(_to_array, np.float64)), PlainSerializer(_from_array)
 ]
-Ints: TypeAlias = Annotated[
-    NDArray[np.int64], PlainValidator(partial(_to_array, np.int64)), PlainSerializer(_from_array)
-]
+type Ints = Annotated[NDArray[np.int64], PlainValidator(partial(_to_array, np.int64)), PlainSerializer(_from_array)]
 
 
 class Record(BaseModel):
     """Data that is decided once and then only read."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
-
-
-R = TypeVar("R", bound=Record)
 
 
 def pack(record: Record) -> bytes:
@@ -81,7 +76,7 @@ def pack(record: Record) -> bytes:
     return buffer.getvalue()
 
 
-def unpack(kind: type[R], path: Path) -> R:
+def unpack[R: Record](kind: type[R], path: Path) -> R:
     """Read what `pack` wrote."""
     not_ours = f"{path} is not a neurosil {kind.__name__.lower()} file, or is damaged"
     try:

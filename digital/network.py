@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from neurosil.core.ops import Lookup
 from neurosil.core.records import Ints
 from neurosil.digital.formats import Format
 
-Fold: TypeAlias = Literal[
+type Fold = Literal[
     "affine", "squared", "absolute", "sum", "difference", "min", "max", "argmin", "argmax", "product", "quotient",
     "lookup",
 ]  # fmt: skip
@@ -111,7 +111,7 @@ class Sums:
     def width(self) -> int:
         return len(self.tables.entries) if self.tables else len(self.weights) or len(self.groups)
 
-    def only(self, i: int) -> "Sums":
+    def only(self, i: int) -> Sums:
         one = slice(i, i + 1)
         scales = None if self.scales is None else self.scales[one]
         return replace(self, weights=self.weights[one], bias=self.bias[one], groups=self.groups[one], scales=scales)
@@ -164,7 +164,7 @@ class Delay:
     update: Layer
 
 
-Step: TypeAlias = Layer | Wiring | Loop
+type Step = Layer | Wiring | Loop
 
 
 @dataclass(frozen=True)

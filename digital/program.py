@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ MAX_ARRAY_SIDE, MAX_BATCH = 64, 256
 WEIGHT_MARK = 0b01
 
 #: The words of a memory, each with a note on what it is.
-Words: TypeAlias = list[tuple[tuple[int], str]]
+type Words = list[tuple[tuple[int], str]]
 
 
 class Kind(IntEnum):
@@ -117,7 +117,7 @@ class ArrayShape:
             raise InputError(f"An array has from 1 to {MAX_ARRAY_SIDE} rows and columns, not {self}.")
 
     @classmethod
-    def parse(cls, text: str) -> "ArrayShape":
+    def parse(cls, text: str) -> ArrayShape:
         """ROWSxCOLUMNS, or one of two shapes with a name.
 
         In `lineN` each of N processors has an input of its own, and hands the sum on to its neighbour. In `ringN` each

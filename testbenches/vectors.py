@@ -58,14 +58,14 @@ class Vectors(Record):
             raise ValueError("inputs, expected and output_lengths must have one entry per packet")
         return self
 
-    def only_rows(self, start: int, stop: int) -> "Vectors":
+    def only_rows(self, start: int, stop: int) -> Vectors:
         stop = min(stop, self.rows)
         lists = {name: getattr(self, name)[start:stop] for name in ("inputs", "expected", "output_lengths")}
         return self.model_copy(
             update={**lists, "rows": stop - start, "skipped_rows": start, "probe_sums": [], "reloads": []}
         )
 
-    def asking(self, inputs: list[list[int]]) -> "Vectors":
+    def asking(self, inputs: list[list[int]]) -> Vectors:
         """Other rows for the same design, whose outputs are only collected."""
         lists = {"inputs": inputs, "expected": [], "output_lengths": self.output_lengths[:1] * len(inputs)}
         return self.model_copy(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,9 +18,9 @@ from neurosil.core.graph import Graph
 from neurosil.core.records import Floats
 
 #: Whether a block must be cut.
-Test: TypeAlias = Callable[[Floats], bool]
+type Test = Callable[[Floats], bool]
 #: Top, left and side.
-Leaf: TypeAlias = tuple[int, int, int]
+type Leaf = tuple[int, int, int]
 
 
 def mse(original: ArrayLike, restored: ArrayLike) -> float:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +16,7 @@ from neurosil.algorithms.supervised import one_thread
 from neurosil.core.records import Floats
 
 #: From rows of taps, the newest first, to one value per row.
-TapFunction: TypeAlias = Callable[[Floats], Floats]
+type TapFunction = Callable[[Floats], Floats]
 _WINDOW, _DECAY = 400, 1e-3
 
 

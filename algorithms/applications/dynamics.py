@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from neurosil.core.graph import Graph
 from neurosil.core.records import Floats
 
 #: Rows to rows, such as a `Network`.
-Static: TypeAlias = Callable[[Floats], Floats]
+Static = Callable[[Floats], Floats]
 
 
 def simulate_plant(

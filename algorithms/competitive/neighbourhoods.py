@@ -6,16 +6,16 @@ A neighbourhood is called with the units' `separations` from the row, the winner
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 
 from neurosil.algorithms.competitive.lattice import Lattice
 from neurosil.core.records import Floats
 
-Neighbourhood: TypeAlias = Callable[[Floats, int, float], Floats]
+type Neighbourhood = Callable[[Floats, int, float], Floats]
 #: G from the squared distances to the winner and the radius.
-Profile: TypeAlias = Callable[[Floats, float], Floats]
+type Profile = Callable[[Floats, float], Floats]
 
 # A width of 0 is read as this, which leaves the winner alone without dividing by zero.
 _NARROWEST = 1e-100

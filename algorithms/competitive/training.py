@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +14,7 @@ from neurosil.core.evaluate import row_chunks
 from neurosil.core.records import Floats, Ints
 
 #: A rate or a width for each value of k / kmax, or a row of rates with one for each unit.
-Schedule: TypeAlias = Callable[[Floats], Floats]
+type Schedule = Callable[[Floats], Floats]
 
 # A little over 1, so that a step all the way to x leaves a scale that can be divided by.
 _ONE = np.array(np.nextafter(1.0, 2.0))

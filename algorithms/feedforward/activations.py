@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from neurosil.core.errors import InputError
 from neurosil.core.functions import FUNCTIONS, FunctionName
 from neurosil.core.records import Floats
 
-Derivative: TypeAlias = Callable[[Floats, Floats], Floats]
+type Derivative = Callable[[Floats, Floats], Floats]
 
 #: f' and f'' in terms of the argument u and of y = f(u).
 _DERIVATIVES: dict[FunctionName, tuple[Derivative, Derivative]] = {
@@ -40,7 +39,7 @@ class Activation:
     offset: float = 0.0
 
     @classmethod
-    def of(cls, given: "str | Activation", beta: float = 1.0) -> "Activation":
+    def of(cls, given: str | Activation, beta: float = 1.0) -> Activation:
         if isinstance(given, Activation):
             return given
         check_choice("activation", given, (*TRAINABLE, "step", "sign"))
@@ -48,7 +47,7 @@ class Activation:
         return cls("tanh", beta / 2) if given == "bipolar" else cls(given, beta)  # type: ignore[arg-type]
 
     @classmethod
-    def sigmoid_between(cls, low: float, high: float) -> "Activation":
+    def sigmoid_between(cls, low: float, high: float) -> Activation:
         return cls("sigmoid", amplitude=high - low, offset=low)
 
     @cached_property

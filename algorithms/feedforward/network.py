@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,7 +17,7 @@ from neurosil.core.errors import InputError
 from neurosil.core.graph import Graph
 from neurosil.core.records import Floats, Ints
 
-Flags: TypeAlias = NDArray[np.bool_]
+type Flags = NDArray[np.bool_]
 MAX_WEIGHTS = 2_000_000
 
 
@@ -34,7 +34,7 @@ class Signals:
     sums: list[Floats]
     outputs: list[Floats]
 
-    def in_double(self, samples: slice) -> "Signals":
+    def in_double(self, samples: slice) -> Signals:
         parts = (
             [array[:, samples].astype(float, copy=False) for array in part]
             for part in (self.inputs, self.sums, self.outputs)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg import lstsq, qr, svdvals
@@ -14,7 +13,7 @@ from neurosil.algorithms.optimise.problem import Objective, Point
 from neurosil.core.errors import InputError
 from neurosil.core.records import Floats
 
-Saliency: TypeAlias = Callable[[Network, Floats, Floats], Floats]
+type Saliency = Callable[[Network, Floats, Floats], Floats]
 
 
 def magnitudes(network: Network, x: Floats, d: Floats) -> Floats:

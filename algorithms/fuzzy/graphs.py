@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +17,9 @@ from neurosil.core.functions import FunctionName
 from neurosil.core.records import Floats
 
 #: An element of a node.
-Signal: TypeAlias = tuple[str, int]
+Signal = tuple[str, int]
 #: Signals with their weights, and a constant.
-Sum: TypeAlias = tuple[Mapping[Signal, float], float]
+type Sum = tuple[Mapping[Signal, float], float]
 
 MOST_BELL_EXPONENT = 16
 
@@ -88,7 +88,7 @@ class _Wiring:
         return self.add(ops.Divide, name, [self.gather(above), self.gather(below)], len(above), on_zero=on_zero)
 
 
-Term: TypeAlias = tuple[Signal, Any]
+type Term = tuple[Signal, Any]
 
 
 def _trapezoids(wiring: _Wiring, terms: Sequence[Term]) -> list[Signal]:

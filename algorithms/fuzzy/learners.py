@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from scipy.cluster.vq import vq
@@ -30,7 +30,7 @@ _DECAYS = (10.0, 1.0, 0.1, 0.01, 1e-3, 1e-4)
 _LEAST_GAIN = 0.02
 
 #: The errors of the held-out rows, and the settings that gave them.
-Trial: TypeAlias = tuple[Floats, Any]
+type Trial = tuple[Floats, Any]
 
 
 @dataclass(eq=False, repr=False)

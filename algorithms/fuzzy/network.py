@@ -63,7 +63,7 @@ class FuzzyNetwork:
         span = np.ptp(c := as_columns(x), axis=0)
         return cls.of(c, np.where(span > 0, span / (2 * len(c)), 1.0) if sigma is None else sigma, d)
 
-    def joined(self, other: "FuzzyNetwork") -> "FuzzyNetwork":
+    def joined(self, other: FuzzyNetwork) -> FuzzyNetwork:
         return FuzzyNetwork(*map(np.concatenate, zip(self._arrays, other._arrays, strict=True)))
 
     def scaled(self, offset: Floats, scale: Floats) -> Self:

@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 from functools import cache
 from inspect import signature
 from itertools import islice
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from neurosil.algorithms.fuzzy.logic import HEDGES
 from neurosil.algorithms.fuzzy.rules import Conclusion, Hedged, Is, Joined, Premise, Rule, RuleBase, Settings, Variable
@@ -17,7 +17,6 @@ from neurosil.core.errors import InputError
 #: Of brackets and hedges, one within another.
 MOST_NESTING = 32
 
-T = TypeVar("T")
 _SETTINGS = [setting.name for setting in fields(Settings)]
 _signature = cache(signature)
 

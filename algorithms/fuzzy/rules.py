@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -66,16 +66,16 @@ class Is:
 @dataclass(frozen=True)
 class Hedged:
     word: str
-    part: "Premise"
+    part: Premise
 
 
 @dataclass(frozen=True)
 class Joined:
     word: Literal["and", "or"]
-    parts: tuple["Premise", ...]
+    parts: tuple[Premise, ...]
 
 
-Premise: TypeAlias = Is | Hedged | Joined
+type Premise = Is | Hedged | Joined
 
 
 def all_of(parts: Sequence[Premise]) -> Premise:
@@ -111,7 +111,7 @@ class Rule:
     def error(self, problem: str) -> InputError:
         return InputError(f"Line {self.line}: {problem}" if self.line else problem[0].upper() + problem[1:])
 
-    def split(self) -> list["Rule"]:
+    def split(self) -> list[Rule]:
         """Turn "if A or B then G" into "if A then G" and "if B then G". An "or" inside a hedge stays.
 
         The largest of their strengths is this rule's.
@@ -199,7 +199,7 @@ class RuleBase:
         columns = zip(zip(*rows, strict=True), grids, strict=True)
         return [np.array([shape(grid) for shape in sets]) for sets, grid in columns]
 
-    def over(self, names: Sequence[str]) -> "RuleBase":
+    def over(self, names: Sequence[str]) -> RuleBase:
         """With these inputs in this order. Those that are new have no sets."""
         spelling = {name.casefold(): k for k, name in enumerate(names)}
         places = [names.index(v.name) if v.name in names else spelling.get(v.name.casefold(), -1) for v in self.inputs]
@@ -217,7 +217,7 @@ class RuleBase:
         inputs = tuple(known.get(k, Variable(name)) for k, name in enumerate(names))
         return replace(self, inputs=inputs, rules=tuple(replace(r, premise=moved(r.premise)) for r in self.rules))
 
-    def in_units(self, inputs: Sequence[NumberColumn], outputs: Sequence[NumberColumn]) -> "RuleBase":
+    def in_units(self, inputs: Sequence[NumberColumn], outputs: Sequence[NumberColumn]) -> RuleBase:
         """With the columns' names, and each value v as offset + scale v. Numbers keep six digits of the finest set."""
         before = [_Units(*pair) for pair in zip(self.inputs, inputs, strict=True)]
         after = [_Units(*pair) for pair in zip(self.outputs, outputs, strict=True)]

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ from neurosil.core.records import Floats
 #: Less than this on a straight edge is 0, so that rounding does not decide whether a rule fires at a set's foot.
 FOOT = 1e-9
 
-Conversion: TypeAlias = Callable[[float], float]
+type Conversion = Callable[[float], float]
 
 
 class FuzzySet(ABC):

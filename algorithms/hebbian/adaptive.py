@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from neurosil.algorithms.optimise import Result
 from neurosil.core.records import Floats
 
 #: From the outputs to Newton's step, and the information that one sample gives about each entry of it.
-Newton: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
+type Newton = Callable[[Floats], tuple[Floats, Floats]]
 
 _LONGEST_STEP = 0.4
 _ROUGH_SAMPLES_PER_OUTPUT, _ROUGH_STEPS = 500, 40

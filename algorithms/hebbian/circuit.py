@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import scipy
@@ -15,7 +14,7 @@ from neurosil.core.errors import InputError
 from neurosil.core.records import Floats
 
 #: The inputs at a time in seconds.
-Signal: TypeAlias = Callable[[float], Floats]
+Signal = Callable[[float], Floats]
 
 #: Weights past this size have diverged.
 OVERFLOW = 1e15

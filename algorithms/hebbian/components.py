@@ -1,7 +1,6 @@
 """Principal components, exactly and by the rules of Oja and Sanger. Rows of x have zero mean; W has a row a neuron."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +10,7 @@ from neurosil.core.errors import InputError
 from neurosil.core.records import Floats
 
 #: From the number of neurons to a matrix of 0 and 1. Row i marks the neurons whose share of x neuron i subtracts.
-Rule: TypeAlias = Callable[[int], Floats]
+type Rule = Callable[[int], Floats]
 
 _MOMENTUM = 0.7
 _LONGEST_STEP = 0.5

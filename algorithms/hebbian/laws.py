@@ -7,7 +7,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeAlias
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from neurosil.algorithms.settings import check_choice
 from neurosil.core.errors import InputError
 from neurosil.core.records import Floats
 
-Shape: TypeAlias = Callable[[Floats], Floats]
+Shape = Callable[[Floats], Floats]
 
 #: The book's odd functions. A convex f with a concave g suits sub-Gaussian sources (sines, square waves, uniform
 #: noise); exchange them for super-Gaussian ones such as speech.

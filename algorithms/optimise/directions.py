@@ -44,7 +44,7 @@ class BFGS:
         half = np.outer(s, (0.5 * (1 + z @ vz / sz) * s - vz) / sz)
         return np.asarray(v + half + half.T)
 
-    def start(self) -> "VariableMetric":
+    def start(self) -> VariableMetric:
         return VariableMetric(self.update)
 
 

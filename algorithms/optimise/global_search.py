@@ -4,7 +4,6 @@ import math
 import random
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -13,9 +12,8 @@ from neurosil.algorithms.optimise.problem import Objective
 from neurosil.core.errors import InputError
 from neurosil.core.records import Floats
 
-S = TypeVar("S")
 #: From a state and its cost to a random neighbour and its cost.
-Move: TypeAlias = Callable[[S, float, random.Random], tuple[S, float]]
+type Move[S] = Callable[[S, float, random.Random], tuple[S, float]]
 _IDLE_LEVELS = 5
 
 
@@ -54,7 +52,7 @@ def accepts(rise: float, temperature: float, chance: float, *, linear: bool = Fa
 
 
 @dataclass
-class Annealed(Generic[S]):
+class Annealed[S]:
     #: The best state seen, and the last.
     state: S
     cost: float
@@ -63,7 +61,7 @@ class Annealed(Generic[S]):
     levels: list[tuple[float, float, int, float]]
 
 
-def anneal(
+def anneal[S](
     move: Move[S],
     start: S,
     cost: float,
@@ -105,7 +103,7 @@ def anneal(
     return result
 
 
-def starting_temperature(
+def starting_temperature[S](
     move: Move[S], start: S, cost: float, acceptance: float = 0.4, moves: int = 2000, seed: int = 0
 ) -> float:
     """The temperature at which pilot runs accept this share of the moves. 0.3 to 0.5 is as good as any hotter start."""

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from neurosil.algorithms.optimise.problem import Point
 from neurosil.core.records import Floats
 
-Search: TypeAlias = Callable[[Point, Floats], Point | None]
-Trial: TypeAlias = tuple[float, float]
+type Search = Callable[[Point, Floats], Point | None]
+type Trial = tuple[float, float]
 _MOST_TRIALS = 40
 
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from neurosil.core.errors import InputError
 from neurosil.core.records import Floats
 
-Bounds: TypeAlias = tuple[ArrayLike, ArrayLike]
+type Bounds = tuple[ArrayLike, ArrayLike]
 
 
 class Objective(ABC):
@@ -112,7 +112,7 @@ class Problem:
     def clip(self, w: Floats) -> Floats:
         return w if self.bounds is None else np.asarray(np.clip(w, *self.bounds))
 
-    def at(self, w: Floats) -> "Point":
+    def at(self, w: Floats) -> Point:
         return Point(self, self.clip(w))
 
 
@@ -146,12 +146,12 @@ class Point:
     def feasible(self, direction: Floats) -> Floats:
         return np.where(self.blocked(direction), 0.0, direction) if self.problem.bounds else direction
 
-    def moved(self, step: Floats) -> "Point":
+    def moved(self, step: Floats) -> Point:
         return self.problem.at(self.w + step)
 
 
 #: One cycle of a method: the next point, or None if it can find none.
-Cycle: TypeAlias = Callable[[Point], Point | None]
+type Cycle = Callable[[Point], Point | None]
 
 
 class Method(Protocol):

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
 from neurosil.algorithms.optimise.problem import Point
 from neurosil.core.records import Floats
 
-Step: TypeAlias = Callable[[Point, Floats], Point]
+type Step = Callable[[Point, Floats], Point]
 _ZERO = np.zeros(1)
 
 

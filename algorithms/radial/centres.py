@@ -97,7 +97,7 @@ class AdaptiveKMeans:
             np.clip(1 - entr(self.variations / self.variations.sum()).sum() / np.log(max(len(self.centres), 2)), 0, 1)
         )
 
-    def partial_fit(self, stream: Floats) -> "AdaptiveKMeans":
+    def partial_fit(self, stream: Floats) -> AdaptiveKMeans:
         for x in stream:
             distances = np.square(self.centres - x).sum(axis=1)
             winner = (self.variations * distances).argmin()

@@ -41,14 +41,14 @@ class RadialLayer:
     basis: str = "gaussian"
 
     @classmethod
-    def of(cls, centres: ArrayLike, widths: ArrayLike, basis: str = "gaussian") -> "RadialLayer":
+    def of(cls, centres: ArrayLike, widths: ArrayLike, basis: str = "gaussian") -> RadialLayer:
         check_choice("basis", basis, BASES)
         points, sigma = np.asarray(centres, float), np.asarray(widths, float)
         if sigma.shape not in ((), (len(points),)) or not ((sigma > 0) & np.isfinite(sigma)).all():
             raise InputError(f"Give one positive width, or one for each of the {len(points)} units.")
         return cls(points, np.ones(len(points)) / np.maximum(sigma, _NARROWEST), basis)
 
-    def with_norm(self, norm: str) -> "RadialLayer":
+    def with_norm(self, norm: str) -> RadialLayer:
         """The same round units, with room to become diagonal or full."""
         check_choice("norm", norm, ("euclidean", "diagonal", "full"))
         q, inputs = self.q, self.centres.shape[1]

@@ -51,7 +51,7 @@ class Path:
     pushes: Floats
 
     @classmethod
-    def of(cls, weights: Floats, source: Floats, target: Floats, *, augmented: bool, eps: float | None) -> "Path":
+    def of(cls, weights: Floats, source: Floats, target: Floats, *, augmented: bool, eps: float | None) -> Path:
         """One correction neuron for each pair that fails, with the push q > max_i sum_j |n - 2 d_ij| - n.
 
         That bound holds for clean patterns. We add n, for damaged ones.

@@ -25,7 +25,7 @@ class ContinuousNetwork:
     tau: float = 1.0
 
     @classmethod
-    def minimising(cls, h: Floats, c: Floats, gain: float) -> "ContinuousNetwork":
+    def minimising(cls, h: Floats, c: Floats, gain: float) -> ContinuousNetwork:
         """For the cost V'HV / 2 + c'V over outputs of 0 and 1.
 
         W = -H, and V**2 = V moves the diagonal into b = -c - H_ii / 2.

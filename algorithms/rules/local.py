@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,7 +28,7 @@ class Presentation:
 
 
 #: Gives dW / eta.
-Rule: TypeAlias = Callable[[Presentation], Floats]
+type Rule = Callable[[Presentation], Floats]
 
 
 def delta(p: Presentation) -> Floats:

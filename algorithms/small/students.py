@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,4 +70,4 @@ class Verdict:
 
 
 #: Scores a student and remembers it. A search shows it all that might be the best.
-Judge: TypeAlias = Callable[[Student], Verdict]
+type Judge = Callable[[Student], Verdict]

@@ -1,6 +1,6 @@
 """Benches of the membership circuit and the defuzzifier."""
 
-from typing import Any, ClassVar, Literal, Self, TypeAlias, get_args
+from typing import Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
@@ -14,7 +14,7 @@ from neurosil.analog.transistors.cells import SUPPLIES, UNIT_A, Cells
 from neurosil.analog.transistors.process import VDD_V
 from neurosil.core.records import Floats
 
-Shape: TypeAlias = Literal["s", "z", "triangle", "trapezoid", "off"]
+Shape = Literal["s", "z", "triangle", "trapezoid", "off"]
 
 MEMBERSHIP_SWING_V = 0.4
 #: The pair itself takes this much of an edge's width, and rounds its corners. The resistor gives the rest.

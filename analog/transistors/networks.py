@@ -69,7 +69,7 @@ class Measured(Record):
         return Tanh.fit(self.tanh_in_v[near], self.tanh_out_v[near])
 
     @property
-    def tanh(self) -> "scipy.interpolate.PchipInterpolator":
+    def tanh(self) -> scipy.interpolate.PchipInterpolator:
         return scipy.interpolate.PchipInterpolator(self.tanh_in_v, self.tanh_out_v)
 
     def summed(self, current: Floats, inputs: Floats | float, feedback: float) -> Floats:

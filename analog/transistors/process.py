@@ -1,13 +1,13 @@
 """A CMOS process at one corner: the models of the transistor sizes that the cells use."""
 
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from neurosil.core.errors import InputError
 from neurosil.core.records import Record
 
-Polarity: TypeAlias = Literal["nmos", "pmos"]
+type Polarity = Literal["nmos", "pmos"]
 #: Typical, slow or fast: the nMOS, then the pMOS.
-Corner: TypeAlias = Literal["tt", "ss", "ff", "sf", "fs"]
+Corner = Literal["tt", "ss", "ff", "sf", "fs"]
 
 #: A supply of 1.8 V. Signal ground lies below its middle, where neither half of a MOS switch conducts well.
 VDD_V, VSS_V = 1.05, -0.75

@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 
 from neurosil.core.records import Floats, Record
 
 #: Field names, and places in tuples, from the circuit down to an array.
-Path: TypeAlias = tuple[str | int, ...]
-R = TypeVar("R", bound=Record)
+Path = tuple[str | int, ...]
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ def each(record: Record, count: int, *names: str, at: Path = ()) -> list[Part]:
     return [Part((*at, name), np.broadcast_to(getattr(record, name), count)) for name in names]
 
 
-def with_values(circuit: R, values: Mapping[Path, Any]) -> R:
+def with_values[R: Record](circuit: R, values: Mapping[Path, Any]) -> R:
     def put(whole: Any, path: Path, value: Any) -> Any:
         if not path:
             return value

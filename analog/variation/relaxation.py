@@ -6,7 +6,7 @@ Here each lag is solved exactly, so only the loop sets the step. Single precisio
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,7 @@ _STEPS_PER_FASTEST_MODE = 8
 # A changing lag is followed less exactly than a fixed one.
 _OTA_FINER = 3
 #: The shares a and b of `_shares`.
-Shares: TypeAlias = tuple[Floats, Floats]
+type Shares = tuple[Floats, Floats]
 
 
 def _shares(ratio: Floats | float) -> Shares:

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import defaultdict
-from typing import Literal, TypeAlias, TypeVar
+from typing import Literal
 
 import numpy as np
 
@@ -15,8 +15,7 @@ from neurosil.analog.variation.twins import parts_of
 from neurosil.core.errors import InputError
 from neurosil.core.records import Floats
 
-Series: TypeAlias = Literal["e24", "e96", "unit"]
-C = TypeVar("C", bound=Circuit)
+type Series = Literal["e24", "e96", "unit"]
 
 #: IEC 60063. E96 follows its formula; E24 is older and does not.
 DECADES = {
@@ -35,7 +34,7 @@ def nearest(values: Floats, series: str) -> Floats:
     return as_printed(np.sign(values) * chosen * decade)
 
 
-def rounded(circuit: C, series: Series, unit_f: float) -> C:
+def rounded[C: Circuit](circuit: C, series: Series, unit_f: float) -> C:
     """The circuit with standard parts, or with capacitors that are whole numbers of one unit."""
     parts = [part for part in parts_of(circuit) if part.unit in ("ohm", "f")]
     if not any(part.is_weight and (part.unit == "f" or series != "unit") for part in parts):
@@ -59,7 +58,7 @@ def rounded(circuit: C, series: Series, unit_f: float) -> C:
     return with_values(circuit, values)
 
 
-def standard_parts(circuit: C, series: Series, unit_f: float) -> tuple[C, bytes]:
+def standard_parts[C: Circuit](circuit: C, series: Series, unit_f: float) -> tuple[C, bytes]:
     """The rounded circuit, and its parts list."""
     circuit = rounded(circuit, series, unit_f)
     return circuit, parts_list(circuit, unit_f if series == "unit" else None)

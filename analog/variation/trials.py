@@ -63,7 +63,7 @@ def _measures(lot: Lot, measure: Callable[[Answer], ArrayLike], chips: range) ->
     return np.array([measure(answer) for answer in _answers(lot, chips)], float)
 
 
-def _failures(study: "Study", most: int, chips: range) -> int:
+def _failures(study: Study, most: int, chips: range) -> int:
     """Counting stops past `most`."""
     failing = (answer for answer in _answers(study.lot, chips) if study.loss(answer) > study.max_loss)
     return sum(1 for _ in itertools.islice(failing, most + 1))
@@ -102,10 +102,10 @@ class Study:
     def losses(self) -> Floats:
         return self.measures(self.loss)
 
-    def given(self, imperfections: Imperfections) -> "Study":
+    def given(self, imperfections: Imperfections) -> Study:
         return replace(self, lot=replace(self.lot, imperfections=imperfections))
 
-    def with_mismatch(self, percent: float) -> "Study":
+    def with_mismatch(self, percent: float) -> Study:
         return self.given(self.lot.imperfections.model_copy(update={"mismatch": percent}))
 
     def loosest_mismatch(self, share: float, progress: Progress = SILENT, workers: Workers = HERE) -> float | None:

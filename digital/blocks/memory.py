@@ -6,14 +6,13 @@ the weights from a reader. Synthesis infers block RAM from these forms.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from myhdl import always, always_comb, block
 
 from neurosil.digital.blocks.signals import Instances, Wire, counter, flag
 from neurosil.digital.program import Layout
 
-Rows: TypeAlias = Sequence[tuple[Sequence[int], str]]
+type Rows = Sequence[tuple[Sequence[int], str]]
 
 
 @dataclass

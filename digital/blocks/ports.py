@@ -18,7 +18,7 @@ class Stream:
     tlast: Wire
 
     @classmethod
-    def of(cls, bits: int) -> "Stream":
+    def of(cls, bits: int) -> Stream:
         return cls(unsigned(bits), flag(), flag(), flag())
 
 
@@ -31,7 +31,7 @@ class Batches:
     sent: Wire
 
     @classmethod
-    def new(cls) -> "Batches":
+    def new(cls) -> Batches:
         return cls(unsigned(2), unsigned(2), unsigned(2))
 
 

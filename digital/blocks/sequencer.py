@@ -33,7 +33,7 @@ class Issue:
     sample: Wire
 
     @classmethod
-    def of(cls, program: Program) -> "Issue":
+    def of(cls, program: Program) -> Issue:
         instructions = program.instructions
         return cls(
             kind=counter(HALT),

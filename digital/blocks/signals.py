@@ -1,14 +1,14 @@
 """Short ways to declare signals, and the small blocks that only move them."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from myhdl import Signal, always, always_comb, block, modbv
 
 from neurosil.digital.formats import unsigned_bits
 
 #: MyHDL has no types of its own.
-Wire: TypeAlias = Any
-Instances: TypeAlias = Any
+type Wire = Any
+type Instances = Any
 
 
 def flag() -> Wire:

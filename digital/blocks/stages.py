@@ -19,7 +19,7 @@ class Terms:
     #: The second weight of a weighted distance.
     scale: Wire = None
 
-    def following(self, bits: int) -> "Terms":
+    def following(self, bits: int) -> Terms:
         """A later stage, in which x is the whole term."""
         return Terms(flag(), flag(), flag(), signed(bits), None, signed(len(self.bias)), unsigned(len(self.tag)))
 
@@ -31,5 +31,5 @@ class Result:
     tag: Wire
 
     @classmethod
-    def of(cls, bits: int, tag: Wire) -> "Result":
+    def of(cls, bits: int, tag: Wire) -> Result:
         return cls(flag(), signed(bits), unsigned(len(tag)))

@@ -10,7 +10,7 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -23,7 +23,7 @@ from neurosil.digital.formats import MAX_BITS, Format
 from neurosil.digital.learning.machine import Command, Machine, Matrix, Op, Step, Vector
 from neurosil.digital.network import Finish, Sums
 
-Squash: TypeAlias = Literal["tanh", "sigmoid", "linear"]
+type Squash = Literal["tanh", "sigmoid", "linear"]
 MAX_WEIGHTS, MAX_WIDTH, MAX_SIDE = 1 << 16, 1024, 32
 _TABLE_BITS = 10
 

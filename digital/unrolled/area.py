@@ -10,7 +10,6 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import zip_longest
-from typing import TypeAlias
 
 import numpy as np
 
@@ -27,18 +26,18 @@ _DEPTH_LUTS = {6: 0.35, 4: 0.1}
 
 @dataclass(eq=False, slots=True)
 class _Net:
-    reads: tuple["_Net", ...] = ()
+    reads: tuple[_Net, ...] = ()
     luts: float = 0.0
     #: If it is plain logic, which a reader's LUT may take in: the nets that decide it.
-    logic_of: tuple["_Net", ...] = ()
+    logic_of: tuple[_Net, ...] = ()
 
     @property
-    def cone(self) -> tuple["_Net", ...]:
+    def cone(self) -> tuple[_Net, ...]:
         return self.logic_of or (self,)
 
 
-Bit: TypeAlias = _Net | int
-Word: TypeAlias = list[Bit]
+type Bit = _Net | int
+type Word = list[Bit]
 
 
 def estimate_luts(cells: Iterable[Cell], lut_inputs: int = 6) -> int:

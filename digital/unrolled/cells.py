@@ -21,7 +21,7 @@ class Cell:
     label: str
     #: MyHDL, with {0}, {1}, ... for the operands. The result is cut to `bits`.
     expression: str
-    operands: tuple["Cell", ...]
+    operands: tuple[Cell, ...]
     #: The greatest value that it can have.
     high: int
     delay: int
@@ -32,7 +32,7 @@ class Cell:
     #: A cell that is just some bits of its operand starts at this one.
     first_bit: int | None = None
     #: A cell that only joins single bits has them here, from the lowest.
-    parts: tuple["Cell", ...] = ()
+    parts: tuple[Cell, ...] = ()
     #: A bit that is a truth table has its contents here. Its operand is the address.
     entries: tuple[int, ...] = ()
     #: A cell that looks its operand up has the table here.
@@ -43,7 +43,7 @@ class Cell:
         return unsigned_bits(self.high)
 
     @property
-    def table_inputs(self) -> tuple["Cell", ...]:
+    def table_inputs(self) -> tuple[Cell, ...]:
         return self.operands[0].parts or self.operands if self.entries else ()
 
 

@@ -170,7 +170,7 @@ class _Lowering:
             before = state
             self.values[loop.name] = state = before.copy()
             if loop.order is None:
-                state = list(map(updated, state, self._steps(loop.body)))
+                state = list(map(updated, state, self._steps(loop.body), strict=True))
             else:
                 (layer,) = loop.body
                 assert isinstance(layer, Layer)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -23,9 +23,9 @@ _INPUT, _SUBTRACT = -1, 1  # its opcodes
 _TABLE_INPUTS, _FEWEST_TABLE_INPUTS, _MOST_TABULATED = 6, 3, 12_000
 
 #: Pairs of a factor and an index: into the inputs, followed by the shared terms.
-Combination: TypeAlias = list[tuple[int, int]]
+type Combination = list[tuple[int, int]]
 #: The solver's factors are powers of two, which may be less than one.
-_Fractional: TypeAlias = list[tuple[float, int]]
+type _Fractional = list[tuple[float, int]]
 
 
 @dataclass(frozen=True)

@@ -31,15 +31,15 @@ class Value:
         reach = scale * cell.high
         return cls(cell, scale, offset, offset + min(reach, 0), offset + max(reach, 0))
 
-    def within(self, low: int, high: int) -> "Value":
+    def within(self, low: int, high: int) -> Value:
         """The same value, with what is known of its range from elsewhere."""
         low, high = max(low, self.low), min(high, self.high)
         return Value.constant(low) if low == high else replace(self, low=low, high=high)
 
-    def plus(self, number: int) -> "Value":
+    def plus(self, number: int) -> Value:
         return Value(self.cell, self.scale, self.offset + number, self.low + number, self.high + number)
 
-    def times(self, power: int) -> "Value":
+    def times(self, power: int) -> Value:
         """The factor is plus or minus a power of two."""
         low, high = sorted((self.low * power, self.high * power))
         return Value(self.cell, self.scale * power, self.offset * power, low, high)

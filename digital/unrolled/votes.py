@@ -27,7 +27,7 @@ def truth_tables(circuit: Circuit, node: Lookup, x: Sequence[Value]) -> list[Val
         wires = [low_bits(circuit, floor_shift(circuit, x[k], bit), 1) for k, bit in zip(elements, bits, strict=True)]
         return tabulated(circuit, wires, lambda rows: entries[rows @ places])
 
-    return list(map(table, node.elements.tolist(), node.bits.tolist(), node.entries))
+    return list(map(table, node.elements.tolist(), node.bits.tolist(), node.entries, strict=True))
 
 
 def counts_votes(sums: Sums, x: Sequence[Value], out: Format) -> bool:

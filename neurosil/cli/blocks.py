@@ -1,7 +1,5 @@
 """What `block` prints: the bench's verdict, and for some blocks how they compare with float."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from neurosil.cli import printing

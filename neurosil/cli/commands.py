@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -28,7 +28,6 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-R = TypeVar("R")
 
 Data = Annotated[
     Path, Argument(metavar="DATA", help="A table (CSV, xlsx, npy, ...; - is standard input), or patterns.")
@@ -104,7 +103,7 @@ def _settings(pairs: list[str]) -> dict[str, Any]:
     return {key: text if key in ("structure", "constraints") else value(text) for key, text in given.items()}
 
 
-def _call(function: Callable[..., R], given: dict[str, Any]) -> R:
+def _call[R](function: Callable[..., R], given: dict[str, Any]) -> R:
     """Pass on the options that were given. Each has the name of the function's own argument."""
     options = {name: value for name, value in given.items() if value is not None and name != "as_json"}
     with working(given["as_json"]) as progress:
@@ -443,7 +442,7 @@ def doctor(as_json: Json = False) -> None:
         raise typer.Exit(ToolError.exit_status)
 
 
-def _finish(result: R, as_json: bool, show: Callable[[R], None], *, passed: bool = True) -> None:
+def _finish[R](result: R, as_json: bool, show: Callable[[R], None], *, passed: bool = True) -> None:
     if as_json:
         print(json.dumps(result, default=lambda record: record.model_dump(mode="json")))
     else:

@@ -1,7 +1,5 @@
 """Results on standard output, for people."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path

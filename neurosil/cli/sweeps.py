@@ -1,7 +1,5 @@
 """The options and the output of `sweep`."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product

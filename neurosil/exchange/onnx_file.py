@@ -22,7 +22,7 @@ NONSENSE = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError)
 def parse(content: bytes) -> onnx.ModelProto:
     try:
         model = onnx.load_model_from_string(content)
-    except (DecodeError, UnicodeDecodeError):
+    except DecodeError, UnicodeDecodeError:
         model = onnx.ModelProto()
     if not (model.graph.node and model.graph.output and model.opset_import):
         raise InputError("it is not an ONNX model, or is damaged")

@@ -52,7 +52,7 @@ class _Input:
     has_batch_axis: bool
 
     @classmethod
-    def of(cls, info: onnx.ValueInfoProto) -> "_Input":
+    def of(cls, info: onnx.ValueInfoProto) -> _Input:
         given = info.type.tensor_type
         if given.elem_type not in _NUMBER_TYPES:
             kind = (

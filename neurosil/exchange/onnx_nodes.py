@@ -7,7 +7,7 @@ lower case, so any other attribute is refused by that very signature.
 import math
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
@@ -32,7 +32,6 @@ from neurosil.exchange.onnx_values import (
 )
 from neurosil.exchange.signals import MAX_WEIGHTS, Signal, join, require_size
 
-Reader = TypeVar("Reader", bound=Callable[..., Any])
 READERS: dict[str, Callable[..., Any]] = {}
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from neurosil.core.records import Floats
 from neurosil.exchange.imported import Softmax
 from neurosil.exchange.signals import MAX_WEIGHTS, Builder, Signal, join, require_size
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Choice:
     shown: str | None = None
 
 
-Value: TypeAlias = Array | Coded | Tensor | Normalised | Choice
+type Value = Array | Coded | Tensor | Normalised | Choice
 
 
 def constant(value: Value | None, what: str = "its parameters") -> Array:

@@ -7,7 +7,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import TypeAlias
 
 from neurosil.core.errors import InputError
 from neurosil.core.progress import Progress
@@ -18,7 +17,7 @@ from neurosil.files.storage import require_table_size
 from neurosil.files.table import Table
 
 #: A row's cells as they were written, and the line on which it ends.
-_Record: TypeAlias = tuple[list[str], int]
+type _Record = tuple[list[str], int]
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 200, 1 << 20
 _LONGEST_LINE, _PIECE_CHARACTERS = 1 << 22, 1 << 16
 # A piece of a wider table has so few lines that its columns would be mostly overhead.

@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class Block:
         return (Row(line, cells) for line, *cells in zip(self.lines, *self.columns, strict=True))
 
 
-Batch: TypeAlias = list[Row] | Block
+type Batch = list[Row] | Block
 
 
 def batch_size(width: int) -> int:

@@ -39,10 +39,10 @@ class _Ledger(Record):
     runs: list[set[str]] = Field(default_factory=list)
 
     @classmethod
-    def of(cls, folder: Path) -> "_Ledger":
+    def of(cls, folder: Path) -> _Ledger:
         try:
             return cls.model_validate_json((folder / LEDGER).read_bytes())
-        except (OSError, ValidationError):
+        except OSError, ValidationError:
             return cls()
 
     def text(self) -> bytes:

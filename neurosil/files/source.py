@@ -4,7 +4,7 @@ import sys
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from neurosil.core.errors import InputError
 
@@ -21,7 +21,7 @@ class InMemory:
         return self.name
 
 
-Source: TypeAlias = Path | InMemory
+type Source = Path | InMemory
 
 
 def as_source(data: Any, name: str = "the data") -> Source:

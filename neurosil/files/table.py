@@ -56,7 +56,7 @@ class Table:
         facts = [f"{len(self.lines):,} rows", f"{len(self.names):,} columns", detail, "" if self.named else "no header"]
         return f"Read {self.path.name}: {', '.join(filter(None, facts))}."
 
-    def without(self, markers: Sequence[str]) -> "Table":
+    def without(self, markers: Sequence[str]) -> Table:
         """The markers become missing cells. One that is a number does so however it is written: -200 or -200,0."""
         if set(markers) <= set(self.missing):
             return self

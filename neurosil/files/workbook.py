@@ -71,7 +71,7 @@ def read_workbook(
         sizes = [sheet.height * sheet.width for sheet in loaded]
         chosen = next((sheet for sheet, size in zip(loaded, sizes, strict=True) if 2 * size >= max(sizes)), None)
         cells = chosen.to_python(skip_empty_area=False) if chosen else []
-    except (KeyboardInterrupt, SystemExit, MemoryError):
+    except KeyboardInterrupt, SystemExit, MemoryError:
         raise
     except BaseException as error:  # a panic of the reader is no Exception
         raise InputError(f"{source} is not an .xlsx workbook, or is damaged.") from error

@@ -50,10 +50,10 @@ class Part:
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def take(self, rows: Indices | NDArray[np.bool_]) -> "Part":
+    def take(self, rows: Indices | NDArray[np.bool_]) -> Part:
         return Part(self.inputs[rows], None if self.truth is None else self.truth[rows])
 
-    def at_most(self, count: int) -> "Part":
+    def at_most(self, count: int) -> Part:
         """Rows spread evenly over the classes, or the target's range, whatever the file's order."""
         if count >= len(self):
             return self
@@ -82,7 +82,7 @@ class Dataset:
     rows: Rows
 
     @classmethod
-    def of(cls, train: Part, validation: Part, test: Part) -> "Dataset":
+    def of(cls, train: Part, validation: Part, test: Part) -> Dataset:
         return cls(train, validation, test, Rows(train=len(train), validation=len(validation), test=len(test)))
 
     @property

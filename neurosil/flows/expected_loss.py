@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -18,8 +17,8 @@ from neurosil.core.interface import Quantities
 from neurosil.core.records import Floats, Ints
 from neurosil.flows.scores import departure
 
-Answerer: TypeAlias = Callable[[Floats], Answer]
-LossGauge: TypeAlias = Callable[[Answerer], float]
+type Answerer = Callable[[Floats], Answer]
+type LossGauge = Callable[[Answerer], float]
 
 # Copies are moved half as far as the rows that tables learn from. Further, they would favour what was taught so.
 _COPIES, _REACH = 6000, 0.5

@@ -1,7 +1,7 @@
 """Types of options that may be given in several forms."""
 
 from functools import partial
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, PlainValidator
 
@@ -23,9 +23,7 @@ def _rising(ends: tuple[float, ...]) -> tuple[float, ...]:
     return ends
 
 
-OtherRows: TypeAlias = Annotated[Source, PlainValidator(partial(as_source, name="the test data"))]
-Columns: TypeAlias = Annotated[tuple[str | int, ...], BeforeValidator(_several)]
-Markers: TypeAlias = Annotated[
-    tuple[str, ...], BeforeValidator(lambda given: [str(v).strip() for v in _several(given)])
-]
-Interval: TypeAlias = Annotated[tuple[float, ...], BeforeValidator(_ends), AfterValidator(_rising)]
+type OtherRows = Annotated[Source, PlainValidator(partial(as_source, name="the test data"))]
+type Columns = Annotated[tuple[str | int, ...], BeforeValidator(_several)]
+type Markers = Annotated[tuple[str, ...], BeforeValidator(lambda given: [str(v).strip() for v in _several(given)])]
+type Interval = Annotated[tuple[float, ...], BeforeValidator(_ends), AfterValidator(_rising)]

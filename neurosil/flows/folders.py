@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -11,14 +10,13 @@ from neurosil.core.records import Record, first_problem
 from neurosil.files.source import read_bytes
 
 MANIFEST = "design.json"
-R = TypeVar("R", bound=Record)
 
 
 def to_json(record: Record, indent: int | None = 2) -> bytes:
     return record.model_dump_json(indent=indent).encode() + b"\n"
 
 
-def from_json(kind: type[R], path: Path) -> R:
+def from_json[R: Record](kind: type[R], path: Path) -> R:
     try:
         return kind.model_validate_json(read_bytes(path))
     except ValidationError as error:
@@ -32,7 +30,7 @@ def find_designs(folder: Path) -> dict[str, Path]:
     for manifest in (place / MANIFEST for place in places if (place / MANIFEST).is_file()):
         try:
             kind = json.loads(read_bytes(manifest))["kind"]
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             kind = None
         if kind not in ("digital", "analog"):
             raise InputError(f"{manifest} is damaged, or is not a neurosil design.")

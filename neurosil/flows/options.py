@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, Self, TypeAlias, TypeVar
+from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
@@ -16,8 +16,7 @@ from neurosil.digital.formats import MAX_BITS
 from neurosil.digital.program import MAX_ARRAY_SIDE, MAX_BATCH, ArrayShape
 from neurosil.flows.fields import Interval, Markers, OtherRows
 
-File: TypeAlias = str | PathLike[str]
-R = TypeVar("R", bound=Record)
+type File = str | PathLike[str]
 
 
 class DataOptions(Record):
@@ -161,7 +160,7 @@ class AnalogOptions(CrossbarSettings):
         return self
 
 
-def checked(kind: type[R], given: Mapping[str, Any]) -> R:
+def checked[R: Record](kind: type[R], given: Mapping[str, Any]) -> R:
     """Build a record from what the user gave. None means the default."""
     if unknown := [key for key in given if key not in kind.model_fields]:
         raise InputError(f"There is no setting {unknown[0]!r}. The settings are: {', '.join(kind.model_fields)}.")

@@ -2,7 +2,7 @@
 
 import contextlib
 from dataclasses import dataclass, field, replace
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -31,7 +31,7 @@ from neurosil.flows.scores import against_float
 from neurosil.flows.stand_in import MODEL_FILE, StandIn
 from neurosil.results import Shrunk, Trial
 
-Route: TypeAlias = Literal["tables", "adders", "original"]
+type Route = Literal["tables", "adders", "original"]
 _TASK, _MOST_ROWS = "Shrinking", 16_000
 # A larger original takes seconds to size up, and could not be the smallest.
 _MOST_CONNECTIONS = 1500

@@ -1,7 +1,5 @@
 """The model that a digital design is built from: the user's own, or a shrunk one that works in other units."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 

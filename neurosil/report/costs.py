@@ -1,7 +1,5 @@
 """What `synth` found, in words and as a section of a page."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from neurosil.report.chips import Machine, ranked

@@ -1,7 +1,5 @@
 """A sweep in words and tables, the same on the terminal and on its page; and its CSV."""
 
-from __future__ import annotations
-
 import base64
 import io
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Results in words, the same on the terminal and on the page."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from quantiphy import Quantity

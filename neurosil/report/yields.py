@@ -1,7 +1,5 @@
 """The yield, the corners and a design's figures, in words and table rows."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from neurosil.report.wording import quantity, score

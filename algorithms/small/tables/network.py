@@ -1,7 +1,6 @@
 """What a network of voting tables consists of, and what it computes."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +11,7 @@ from neurosil.core.graph import Graph
 from neurosil.core.records import Ints
 
 #: One row for each signal, and one column for each sample.
-Bits: TypeAlias = NDArray[np.uint8]
+type Bits = NDArray[np.uint8]
 
 
 def addresses(signals: Bits, wires: Ints) -> Bits:

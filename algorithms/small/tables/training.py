@@ -4,7 +4,7 @@ The loss is the cross-entropy of a softmax of the scores. Each sweep works on a 
 """
 
 from dataclasses import dataclass, field
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from neurosil.core.evaluate import answer, row_chunks
 from neurosil.core.graph import Graph
 from neurosil.core.records import Ints
 
-Singles: TypeAlias = NDArray[np.float32]
+type Singles = NDArray[np.float32]
 #: The teacher's class makes up this share of each target, and the label the rest.
 _TEACHER_SHARE = 0.3
 # The teacher answers no more rows than so many of its multiplications allow.

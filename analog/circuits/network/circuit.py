@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import Annotated, ClassVar, Literal, TypeAlias
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from neurosil.core.evaluate import Answer
 from neurosil.core.ops import INPUT
 from neurosil.core.records import Floats, Record
 
-AnyStage: TypeAlias = Annotated[Summers | Cells | Tile | Delays | Clocked | Relaxing, Field(discriminator="kind")]
+type AnyStage = Annotated[Summers | Cells | Tile | Delays | Clocked | Relaxing, Field(discriminator="kind")]
 REFERENCE, REFERENCE_V = "reference", 1.0
 # The equations of a held voltage are good to a few microvolts, and the others to far less.
 _NUDGE_V, _HELD_NUDGE_V = 1e-7, 5e-6

@@ -5,7 +5,7 @@ For a batch of chips, the equations also take tables shaped (chip, row, column) 
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field, field_validator
@@ -16,7 +16,7 @@ from neurosil.analog.devices import Devices, conductances
 from neurosil.analog.netlist import Netlist
 from neurosil.core.records import Floats, Record
 
-Transfer: TypeAlias = Callable[[Floats], Floats]
+type Transfer = Callable[[Floats], Floats]
 
 
 def per_vector(values: Floats) -> Floats:
@@ -189,4 +189,4 @@ class Tile(Static):
         return self.cell_ohm.size * (8 if self.row_ohm or self.column_ohm else 1)
 
 
-AnyStatic: TypeAlias = Annotated[Summers | Cells | Tile, Field(discriminator="kind")]
+type AnyStatic = Annotated[Summers | Cells | Tile, Field(discriminator="kind")]

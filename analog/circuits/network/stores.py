@@ -1,6 +1,6 @@
 """Stages that keep a state on capacitors: for Delay, Settle and Relax. Each state is read through a buffer."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from neurosil.analog.netlist import GROUND, Netlist
 from neurosil.core.records import Floats, Ints
 
 #: For each control node, when its switches close and open again, in rows of two.
-Windows: TypeAlias = dict[str, Floats]
+type Windows = dict[str, Floats]
 #: Of a tick, the share that is left between one switch's opening and the next one's closing.
 GAP = 0.2
 

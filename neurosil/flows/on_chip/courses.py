@@ -3,13 +3,13 @@
 from abc import abstractmethod
 from itertools import pairwise
 from math import prod
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
 from neurosil.digital.learning import rules
 
-Rate: TypeAlias = Annotated[float, Field(gt=0, le=1)]
+type Rate = Annotated[float, Field(gt=0, le=1)]
 
 
 def _sizes(value: Any) -> Any:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -21,14 +21,13 @@ from neurosil.flows.on_chip.courses import (
 )
 
 #: A matrix for each that the machine learns, laid out as it is there.
-Weights: TypeAlias = list[Floats]
+type Weights = list[Floats]
 #: For each vector that comes with a sample, by its name in the machine, a row per sample.
-Samples: TypeAlias = Mapping[str, Floats]
-C = TypeVar("C", bound=Course)
+type Samples = Mapping[str, Floats]
 
 
 @dataclass
-class Lesson(ABC, Generic[C]):
+class Lesson[C: Course](ABC):
     """What one block learns from one table. `model` is the batch fit, which also says how the columns are scaled."""
 
     course: C

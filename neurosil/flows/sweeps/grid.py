@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice, product
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from neurosil.analog.variation.chips import Imperfections
 from neurosil.core.errors import InputError
@@ -13,8 +13,8 @@ from neurosil.core.records import Record
 from neurosil.flows.estimators import has_setting
 from neurosil.flows.options import NETWORKS, SEQUENCE_NETWORKS, AnalogOptions, DigitalOptions, TrainOptions, checked
 
-Choice: TypeAlias = dict[str, Any]
-Axes: TypeAlias = Mapping[str, list[Any]]
+Choice = dict[str, Any]
+type Axes = Mapping[str, list[Any]]
 
 MAX_POINTS = 10_000
 TOLERANCES = ("mismatch", "offset", "drift", "stuck")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 from neurosil.core.errors import InputError, NeurosilError
 from neurosil.core.parallel import HERE, Workers, code_version
@@ -16,7 +16,6 @@ from neurosil.core.records import Record, pack, unpack
 
 FOLDER = ".neurosil-sweep"
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "alkaid", "myhdl")
-R = TypeVar("R", bound=Record)
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ def _versions() -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Work(Generic[R]):
+class Work[R: Record]:
     function: Callable[..., R]
     arguments: tuple[Any, ...]
     #: Text that differs whenever the arguments do.
@@ -50,7 +49,7 @@ class Work(Generic[R]):
         return hashlib.sha256(ascii([_versions(), self.function.__qualname__, self.identity]).encode()).hexdigest()[:32]
 
 
-def _attempt(function: Callable[..., R], *arguments: Any) -> R | Failure:
+def _attempt[R: Record](function: Callable[..., R], *arguments: Any) -> R | Failure:
     try:
         return function(*arguments)
     except Exception as error:  # whatever stops one point must not stop the others

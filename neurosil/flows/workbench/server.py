@@ -7,7 +7,7 @@ import threading
 import webbrowser
 from importlib import resources
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from flask import Flask, Response, abort, request
 from pydantic import ValidationError
@@ -38,7 +38,6 @@ _HEADERS = {
 }
 #: One job at a time: MyHDL's converter, matplotlib's settings and the warning filters belong to the whole process.
 _WORKING = threading.Lock()
-R = TypeVar("R", bound=Record)
 
 
 class _Notes(Progress):
@@ -63,7 +62,7 @@ def _packaged(name: str) -> bytes:
     return resources.files("neurosil").joinpath(name).read_bytes()
 
 
-def _asked(kind: type[R]) -> R:
+def _asked[R: Record](kind: type[R]) -> R:
     try:
         return kind.model_validate_json(request.get_data())
     except ValidationError as error:
