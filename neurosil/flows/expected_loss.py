@@ -4,10 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import softmax
 
 from neurosil.algorithms.feedforward.mlp import MLPClassifier
+from neurosil.algorithms.small.chances import class_chances
 from neurosil.algorithms.small.made_up import Neighbourhoods
 from neurosil.algorithms.small.students import Lesson
 from neurosil.core import ops
@@ -78,28 +77,6 @@ class _Classes:
         return float(max(trust * lost.mean() + (1 - trust) * regret + _MARGIN * np.sqrt(trust * noise), 0.0))
 
 
-def _regrets(teacher: Graph, rows: Floats, labels: Ints) -> Floats:
-    """The scores become probabilities by the softmax that fits the labels best. They may be distances, or kernels."""
-    assert isinstance(teacher.output, ops.Winner)
-    scores = answer(teacher, rows).values * (1 if teacher.output.pick == "max" else -1)
-    behind = scores - scores.max(axis=1, keepdims=True)
-    # A row's own spread evens out scores such as sums of kernels, whose size changes from row to row.
-    forms = [
-        behind / (np.median(np.ptp(scores, axis=1)) or 1.0),
-        behind / (np.abs(scores).max(axis=1)[:, None] + 1e-300),
-    ]
-
-    def fitted(form: Floats) -> tuple[float, Floats]:
-        def surprise(exponent: float) -> float:
-            return -float(np.log(softmax(form * np.exp(exponent), axis=1)[np.arange(len(rows)), labels] + 1e-3).mean())
-
-        found = minimize_scalar(surprise, bounds=(0.0, 8.0), method="bounded", options={"xatol": 0.02})
-        return found.fun, softmax(form * np.exp(found.x), axis=1)
-
-    chances = min(map(fitted, forms), key=lambda pair: pair[0])[1]
-    return np.asarray(chances.max(axis=1, keepdims=True) - chances)
-
-
 def _yardstick(lesson: Lesson, rows: Floats, seed: int) -> Ints:
     """The classes that a network like the teacher gives, if it has seen the training rows alone."""
     assert lesson.labels is not None
@@ -122,5 +99,6 @@ def class_gauge(lesson: Lesson, rows: Floats, labels: Ints, seed: int, *, seen: 
     if seen:
         right = min(right, _yardstick(lesson, copies, seed) == truth, key=np.sum)
     numbers = np.unique(origins, return_inverse=True)[1]
-    regrets = _regrets(lesson.teacher, others, near.labels[sources])
+    chances = class_chances(lesson.teacher, others, near.labels[sources])[0]
+    regrets = chances.max(axis=1, keepdims=True) - chances
     return _Classes(copies, numbers, truth, np.asarray(right, float), others, regrets)

@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
 from neurosil.algorithms.feedforward.network import Flags
+from neurosil.algorithms.small.chances import class_chances
 from neurosil.algorithms.small.students import Lesson, Student
 from neurosil.core import ops
 from neurosil.core.evaluate import answer
@@ -57,19 +57,12 @@ class Practice:
         ends = np.where(two_valued | classifies, ends, centres + _HEADROOM * (ends - centres))
         rows, origins = _rows_near(real, two_valued, rng, wide=not classifies)
         rows = rows.clip(*ends)
-        values = answer(lesson.teacher, rows).values
-        if isinstance(last, ops.Winner):
-            scores = values.T if last.pick == "max" else -values.T
-            labels = answer(lesson.teacher, real[origins]).winner if lesson.labels is None else lesson.labels[origins]
-            assert labels is not None
-            # Sums of kernels, and distances, are more like probabilities than like their logarithms.
-            one_sign = scores.min() >= 0 or scores.max() <= 0
-            forms = [scores, *[np.sign(scores.sum()) * np.log(np.abs(scores) + 1e-300)] * bool(one_sign)]
-            surprises, gains = zip(*(_sharpness(form, labels) for form in forms), strict=True)
-            best = int(np.argmin(surprises))
-            targets, middle = softmax(gains[best] * forms[best]), np.zeros(len(scores))
-            size = np.full(len(scores), (1 if last.pick == "max" else -1) / gains[0])
+        if classifies:
+            assert lesson.labels is not None
+            chances, gain = class_chances(lesson.teacher, rows, lesson.labels[origins])
+            targets, middle, size = chances.T.copy(), np.zeros(chances.shape[1]), np.full(chances.shape[1], 1 / gain)
         else:
+            values = answer(lesson.teacher, rows).values
             middle, size = values.mean(axis=0), values.std(axis=0)
             size = np.where(size > 1e-9 * np.abs(middle), size, 1.0)
             targets = ((values - middle) / size).T.copy()
@@ -136,15 +129,3 @@ def _rows_near(real: Floats, two_valued: Flags, rng: np.random.Generator, *, wid
     moved = base + share * (other - base) + _JITTER * real.std(axis=0) * rng.normal(size=base.shape)
     moved += stretched * rng.uniform(0, _HEADROOM - 1, base.shape) * (base - real.mean(axis=0))
     return np.where(two_valued, np.where(rng.random(base.shape) < share, other, base), moved), origins
-
-
-def _sharpness(scores: Floats, labels: Ints) -> tuple[float, float]:
-    """The least surprise at the labels, if scores times a factor are logarithms of probabilities; and the factor."""
-    ordered = np.sort(scores, axis=0)
-    lead = float(np.median(ordered[-1] - ordered[-2:][0])) or 1.0
-
-    def surprise(exponent: float) -> float:
-        return -float(np.log(softmax(scores * np.exp(exponent) / lead)[labels, np.arange(len(labels))] + 1e-3).mean())
-
-    found = minimize_scalar(surprise, bounds=(0.0, 3.0), method="bounded", options={"xatol": 0.01})
-    return float(found.fun), float(np.exp(found.x)) / lead

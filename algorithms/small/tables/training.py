@@ -81,7 +81,7 @@ class Sample:
         self.total = self.odds.sum(axis=0)
         self.by_row = np.ascontiguousarray(self.voters[: ballot.first_table].T, np.int16)
 
-    def _logits(self, counts: NDArray[np.int16], handicap: Singles) -> Singles:
+    def _logits(self, counts: NDArray[np.int16], handicap: Singles | np.float32) -> Singles:
         scores = np.clip(counts, 0, self.ballot.top) * np.float32(1 - _LEAK) + counts * np.float32(_LEAK)
         return self.sharpness * (scores - handicap)
 
