@@ -49,6 +49,8 @@ class DigitalManifest(Record):
     #: The last output beat is no value but a class index ("winner") or a flag ("settled").
     tail: Literal["winner", "settled"] | None = None
     input_encoding: str = "code = clip(floor(x * 2^frac_bits + 0.5))"
+    #: The model itself clips its inputs to the range that decides a class, so that this is no overflow.
+    clips_inputs: bool = False
     #: The model's fingerprint, columns and labels. A block on its own has none.
     model: str | None = None
     interface: Interface | None = None

@@ -62,7 +62,8 @@ def unrolled_rtl(
     if design.output.lanes < len(names):
         index, packing = Format.holding(0, len(names) - 2, 0), "One sample per beat: the index of the winning class."
         outputs = outputs.model_copy(update={"format": index, "packing": packing, "beats": names[-1:]})
-    engine = f"unrolled engine, {design.adders:,} adders in {design.stages} stage{'s' * (design.stages > 1)}"
+    parts = f"{design.adders:,} adders" if design.adders else "no adders,"
+    engine = f"unrolled engine, {parts} in {design.stages} stage{'s' * (design.stages > 1)}"
     manifest = network_manifest(network, engine, inputs, outputs, interface, model)
     timing = f"Latency of one sample, first beat in to last beat out: {design.latency} clocks. Interval: 1 clock."
     return designs.convert(manifest, timing, unrolled_engine, datapath=design.datapath)

@@ -109,7 +109,7 @@ class DigitalDesign:
 
     def predict(self, rows: Floats, progress: Progress) -> Answer:
         held_in = self.manifest.input.format
-        if clipped := held_in.overflowing_rows(rows).sum():
+        if not self.manifest.clips_inputs and (clipped := held_in.overflowing_rows(rows).sum()):
             progress.note(f"{clipped} row(s) have an input beyond the design's range, which saturates.")
         run = simulation.simulate(
             self.sources,
@@ -135,9 +135,14 @@ class Quantised:
     #: The engine that was asked for or chosen.
     arch: str | None = None
 
+    @property
+    def clips_inputs(self) -> bool:
+        return self.network.tail == "winner" and all(isinstance(n, ops.Round) for n in self.graph.readers(ops.INPUT))
+
     def design(self, model: Model, test: Part, options: DigitalOptions) -> DigitalDesign:
         design = self._on_an_engine(model, test, options)
-        return replace(design, manifest=design.manifest.model_copy(update={"connections": connections(model.graph)}))
+        facts = {"connections": connections(model.graph), "clips_inputs": self.clips_inputs}
+        return replace(design, manifest=design.manifest.model_copy(update=facts))
 
     def _on_an_engine(self, model: Model, test: Part, options: DigitalOptions) -> DigitalDesign:
         """The one place where an engine is chosen."""
@@ -163,7 +168,8 @@ class Quantised:
 
     def saturated_rows(self, rows: Floats) -> dict[str, int]:
         flags = reference.run(self.network, reference.encode_rows(self.network, rows)).saturated
-        flags = {"input": self.network.input_format.overflowing_rows(rows), **flags}
+        if not self.clips_inputs:
+            flags = {"input": self.network.input_format.overflowing_rows(rows), **flags}
         return {name: int(rows.sum()) for name, rows in flags.items() if rows.any()}
 
 

@@ -23,7 +23,7 @@ type LossGauge = Callable[[Answerer], float]
 _COPIES, _REACH = 6000, 0.5
 # Where a student and the original differ, the original is less often right than its own scores say. Its regret counts
 # by this share. A regret of one point is taken to miss the true loss by about so many points.
-_REGRET_SHARE, _REGRET_DOUBT = 0.55, 0.6
+_REGRET_SHARE, _REGRET_DOUBT = 0.48, 0.5
 #: The margin, in standard errors.
 _MARGIN = 0.5
 _FEWEST_NEURONS, _MOST_NEURONS, _MOST_YARDSTICK_ROWS = 8, 64, 6000
@@ -100,5 +100,7 @@ def class_gauge(lesson: Lesson, rows: Floats, labels: Ints, seed: int, *, seen: 
         right = min(right, _yardstick(lesson, copies, seed) == truth, key=np.sum)
     numbers = np.unique(origins, return_inverse=True)[1]
     chances = class_chances(lesson.teacher, others, near.labels[sources])[0]
+    # Real rows are cleaner than their copies, so that the original may be surer of them.
+    chances = chances**2 / np.square(chances).sum(axis=1, keepdims=True)
     regrets = chances.max(axis=1, keepdims=True) - chances
     return _Classes(copies, numbers, truth, np.asarray(right, float), others, regrets)

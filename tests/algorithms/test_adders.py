@@ -52,6 +52,7 @@ def searched(teacher, rows, budget, labels=None, scalable=None, best_luts=None):
         seen.append((student, Verdict(luts(in_integers(student)), 100 * loss, budget, best_luts)))
         return seen[-1][1]
 
+    labels = answer(teacher, rows).winner if labels is None else labels
     search_adders(Lesson(teacher, rows, labels, np.ones(rows.shape[1], bool) if scalable is None else scalable), judge)
     return seen
 

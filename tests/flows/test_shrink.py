@@ -37,7 +37,7 @@ def test_the_shrunk_model_is_saved_verified_and_reported(tmp_path, table):
     out = tmp_path / "out"
     result = neurosil.compare(table, out, on="digital", hidden=8, shrink=True, max_loss=3)
     digital, shrunk = result.digital, result.digital.shrunk
-    assert result.passed and digital.loss <= 3
+    assert result.passed and digital.loss <= 3 and not digital.saturated_rows
     assert (digital.score, digital.agreement) == (shrunk.chosen.score, pytest.approx(shrunk.chosen.agreement))
     passing = [trial for trial in shrunk.trials if trial.expected_loss <= 3]
     assert shrunk.chosen.luts == passing[0].luts < passing[-1].luts / 10

@@ -19,15 +19,16 @@ from neurosil.core.graph import Graph
 from neurosil.core.records import Ints
 
 type Singles = NDArray[np.float32]
-#: The teacher's class makes up this share of each target, and the label the rest.
-_TEACHER_SHARE = 0.3
+# The teacher's class makes up part of each target, and the label the rest. It counts as much as so many labelled rows.
+_LEAST_TEACHER_SHARE, _TEACHER_ROWS = 0.3, 300
 # The teacher answers no more rows than so many of its multiplications allow.
 _TEACHER_WORK = 5e8
 # Beyond the ends of a score, a vote keeps this share of its worth. Otherwise a row far out would teach nothing.
 _LEAK = 0.3
 # Sums of gains are counted in 16 bits.
 _MOST_MASS = 20_000
-_SHARPNESS = 3.7
+# A vote adds this much to a logit, over the root of a class's number of votes.
+_SHARPNESS = 4.5
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Pool:
     wires: Bits
     labels: Ints
     taught: Ints
+    teacher_share: float
 
     @classmethod
     def draw(
@@ -50,7 +52,8 @@ class Pool:
             if teacher:
                 taught[head] = np.asarray(answer(teacher, rows[head]).winner)
             parts.append((coding.wires(rows), labels, taught))
-        return cls(*map(np.hstack, zip(*parts, strict=True)))
+        wires, labels, taught = map(np.hstack, zip(*parts, strict=True))
+        return cls(wires, labels, taught, float(np.clip(_TEACHER_ROWS / len(source.rows), _LEAST_TEACHER_SHARE, 1)))
 
 
 class Sample:
@@ -67,8 +70,8 @@ class Sample:
         # A class loses ties to those before it, as if its scores were lower by part of a step.
         self.handicaps = (np.arange(classes) / classes).astype(np.float32)
         targets, every = np.zeros(counts.shape, np.float32), np.arange(seen)
-        targets[pool.labels[window], every] = 1 - _TEACHER_SHARE
-        targets[pool.taught[window], every] += _TEACHER_SHARE
+        targets[pool.labels[window], every] = 1 - pool.teacher_share
+        targets[pool.taught[window], every] += pool.teacher_share
         logits = self._logits(counts, self.handicaps[:, np.newaxis])
         odds = np.exp(logits)
         p = odds / odds.sum(axis=0)
