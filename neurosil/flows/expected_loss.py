@@ -23,9 +23,9 @@ type LossGauge = Callable[[Answerer], float]
 _COPIES, _REACH = 6000, 0.5
 # Where a student and the original differ, the original is less often right than its own scores say. Its regret counts
 # by this share. A regret of one point is taken to miss the true loss by about so many points.
-_REGRET_SHARE, _REGRET_DOUBT = 0.48, 0.5
+_REGRET_SHARE, _REGRET_DOUBT = 0.55, 0.5
 #: The margin, in standard errors.
-_MARGIN = 0.5
+_MARGIN = 0.6
 _FEWEST_NEURONS, _MOST_NEURONS, _MOST_YARDSTICK_ROWS = 8, 64, 6000
 
 

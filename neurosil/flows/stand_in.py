@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from neurosil.core.errors import InputError
 from neurosil.core.evaluate import Answer
-from neurosil.core.interface import Memory, Unsupervised
+from neurosil.core.interface import Classes, Memory, Unsupervised
 from neurosil.core.model import Model
 from neurosil.core.progress import Progress
 from neurosil.core.records import pack
@@ -17,6 +17,8 @@ if TYPE_CHECKING:  # it brings scikit-learn
     from neurosil.algorithms.small.students import Student
 
 MODEL_FILE = "shrunk.npz"
+# The votes of more would pass the limit of a digital design's weights.
+_MOST_CLASSES = 300
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ def require_shrinkable(model: Model) -> None:
             f"--shrink takes a network that gives a class or numbers for each row alone, and a {model.network} "
             "network does not. Leave it out."
         )
+    if isinstance(model.interface, Classes) and (classes := len(model.interface.labels)) > _MOST_CLASSES:
+        raise InputError(f"--shrink takes at most {_MOST_CLASSES} classes, and this model has {classes:,}.")
 
 
 def stand_in(model: Model, dataset: Dataset, options: DigitalOptions, seed: int, progress: Progress) -> StandIn:
