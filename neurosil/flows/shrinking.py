@@ -33,7 +33,7 @@ from neurosil.results import Shrunk, Trial
 
 type Route = Literal["tables", "adders", "original"]
 _TASK, _MOST_ROWS = "Shrinking", 16_000
-# A larger original takes seconds to size up, and could not be the smallest.
+# A larger original takes seconds to size up. That is done only if it might be the smallest, at a LUT for each weight.
 _MOST_CONNECTIONS = 1500
 
 
@@ -153,7 +153,7 @@ def shrink(model: Model, dataset: Dataset, options: DigitalOptions, seed: int, p
         f"{nearest.loss:.2g}, safety margin included, in about {nearest.luts:,} LUTs."
     )
     smaller = judge.best
-    if not smaller or connections(model.graph) <= _MOST_CONNECTIONS:
+    if not smaller or connections(model.graph) <= max(_MOST_CONNECTIONS, smaller.luts):
         with contextlib.suppress(BudgetError, UnsupportedError):
             unrolled = options.model_copy(update={"arch": "unrolled"})
             original = choose_formats(model, dataset, unrolled, SILENT).network

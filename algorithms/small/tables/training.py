@@ -13,6 +13,7 @@ from scipy.sparse import csc_array
 from neurosil.algorithms.small.made_up import Neighbourhoods
 from neurosil.algorithms.small.tables.coding import Coding
 from neurosil.algorithms.small.tables.network import Ballot, Bits, addresses
+from neurosil.core import ops
 from neurosil.core.costs import connections
 from neurosil.core.evaluate import answer, row_chunks
 from neurosil.core.graph import Graph
@@ -21,14 +22,19 @@ from neurosil.core.records import Ints
 type Singles = NDArray[np.float32]
 # The teacher's class makes up part of each target, and the label the rest. It counts as much as so many labelled rows.
 _LEAST_TEACHER_SHARE, _TEACHER_ROWS = 0.3, 300
-# The teacher answers no more rows than so many of its multiplications allow.
-_TEACHER_WORK = 5e8
+# The teacher answers no more rows than so many of its multiplications allow. A loop makes many passes.
+_TEACHER_WORK, _LOOP_PASSES = 5e8, 1000
 # Beyond the ends of a score, a vote keeps this share of its worth. Otherwise a row far out would teach nothing.
 _LEAK = 0.3
 # Sums of gains are counted in 16 bits.
 _MOST_MASS = 20_000
 # A vote adds this much to a logit, over the root of a class's number of votes.
 _SHARPNESS = 4.5
+
+
+def _rows_to_ask(teacher: Graph) -> int:
+    passes = _LOOP_PASSES if any(isinstance(node, ops.Loop) for node in teacher.nodes) else 1
+    return int(_TEACHER_WORK / (passes * connections(teacher) + 1))
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,7 @@ class Pool:
     def draw(
         cls, source: Neighbourhoods, coding: Coding, count: int, teacher: Graph | None, rng: np.random.Generator
     ) -> Self:
-        parts, asked = [], int(_TEACHER_WORK / (connections(teacher) + 1)) if teacher else 0
+        parts, asked = [], _rows_to_ask(teacher) if teacher else 0
         for chunk in row_chunks(count, len(coding.gains)):
             rows, origins = source.draw(len(range(count)[chunk]), rng)
             labels = source.labels[origins]
