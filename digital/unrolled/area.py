@@ -9,7 +9,7 @@ import ast
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import zip_longest
+from itertools import batched, zip_longest
 
 import numpy as np
 
@@ -21,7 +21,9 @@ _PRODUCT_LUTS = {6: 1.6, 4: 2.5}
 #: LUTs for each distinct piece of a table that is too large for one, and for each choice between two pieces.
 _PIECE_LUTS, _CHOICE_LUTS = {6: 1.0, 4: 0.8}, {6: 0.2, 4: 0.8}
 #: Yosys spends more LUTs to shorten a path. This is what it adds, on average, to a LUT that reads another.
-_DEPTH_LUTS = {6: 0.35, 4: 0.1}
+_DEPTH_LUTS = {6: 0.3, 4: 0.1}
+#: A comparison that takes more LUTs than this in a chain is built as a tree.
+_MOST_RIPPLED = 5
 
 
 @dataclass(eq=False, slots=True)
@@ -139,7 +141,9 @@ class _Mapper:
             case ast.Compare(ops=[ast.Eq() | ast.NotEq()], comparators=[right]):
                 return [self._gate("equal", *word(node.left), *word(right))]
             case ast.Compare(comparators=[right]):
-                return [self._comparison(word(node.left), word(right))]
+                # Many read the flag, so none takes its logic in.
+                flag = self._comparison(word(node.left), word(right))
+                return [_Net((flag,)) if isinstance(flag, _Net) else flag]
             case ast.BinOp(op=ast.LShift()):
                 return [0] * _number(node.right) + word(node.left)
             case ast.BinOp(op=ast.RShift()):  # a truth table, shifted by its address
@@ -208,10 +212,23 @@ class _Mapper:
             groups[-1] += pair
         if len(groups) == 1:
             return self._gate("greater", *groups[0])
+        if len(groups) == 2 and len(chain := self._rippled(groups[0] + groups[1])) <= _MOST_RIPPLED:
+            return chain[-1]
         parts = [self._gate(name, *group) for group in groups for name in ("greater", "equal")]
         if len(groups) == 2:
             return self._gate("either", parts[0], *parts[2:])
         return _Net(tuple(_nets(parts)))
+
+    def _rippled(self, pairs: Word) -> Word:
+        """A short comparison as a chain of LUTs, which also take in the gates before them."""
+        chain: Word = [0]
+        group: Word = []
+        for pair in batched(pairs, 2, strict=True):
+            leaves = {leaf for net in _nets([*group, *pair]) for leaf in net.cone}
+            if group and len(leaves) + len(_nets(chain[-1:])) > self.lut_inputs:
+                chain, group = [*chain, self._gate("ripple", chain[-1], *group)], []
+            group += pair
+        return [*chain[1:], self._gate("ripple", chain[-1], *group)]
 
     def _product(self, a: Word, b: Word) -> Word:
         if min(len(a), len(b)) <= 1:
