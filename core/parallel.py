@@ -223,7 +223,7 @@ class Workers:
             self._pool = _Cores(self._options.jobs, self._stack)
         return self._pool is not None
 
-    def run(
+    def run[R](
         self,
         tasks: Sequence[Task[R]],
         *,

@@ -14,7 +14,7 @@ MAX_BITS = 24
 _FINEST_FRAC_BITS = 40
 
 
-def signed_bits(*codes: int) -> int:
+def signed_bits(*codes: int | np.integer) -> int:
     """The width of a two's-complement word that holds all the codes."""
     return max((~int(code) if code < 0 else int(code)).bit_length() for code in codes) + 1
 

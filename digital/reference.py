@@ -45,7 +45,7 @@ class Execution:
         last = self._steps(network.steps)
         for delay in network.delays:
             self._steps([delay.update])
-        tail = {"winner": [last], "settled": [self._settled[:, np.newaxis]], None: []}[network.tail]
+        tail = [last if network.tail == "winner" else self._settled[:, np.newaxis]] if network.tail else []
         self.packets: Ints = np.hstack([self.values[network.readout.name], *tail])
 
     def _steps(self, steps: Sequence[Step]) -> Ints:

@@ -118,7 +118,7 @@ def quotient_sums(name: str, x: Source, divisor: Source, on_zero: float, out: Fo
     # No quotient is greater than its dividend.
     top = min(top, 1 << max(x.peak << lift, int(min(abs(math.ldexp(on_zero, frac_bits)) + 1, top))).bit_length())
     check_width(name, peak := max(x.peak << lift, divisor.peak, top))
-    code = int(np.clip(round_half_up(np.ldexp(on_zero, frac_bits)), -top, top - 1))
+    code = int(round_half_up(np.array(math.ldexp(on_zero, frac_bits))).clip(-top, top - 1))
     pairs = tuple((i, i % divisor.width) for i in range(x.width))
     sums = Sums(name, x.name, "quotient", frac_bits, -top, top - 1, peak, groups=pairs)
     return replace(sums, bias=np.full(x.width, code), divisor=divisor.name, lift=lift)

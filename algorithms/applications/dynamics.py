@@ -41,9 +41,10 @@ def feedforward_system(first: Static, second: Static, u: Floats, delays: ArrayLi
 
 def feedback_system(forward: Static, back: Static, u: Floats, delays: ArrayLike = 1) -> Floats:
     """y = N1(u + N2(Z y)), a nonlinear IIR system. Every delay is at least 1."""
-    if np.min(delays) < 1:
+    delays = np.asarray(delays)
+    if delays.min() < 1:
         raise InputError("A feedback path needs a delay of at least one step.")
-    y, memory = np.zeros((len(u), forward(u[:1]).shape[1])), int(np.max(delays))
+    y, memory = np.zeros((len(u), forward(u[:1]).shape[1])), int(delays.max())
     for k in range(len(u)):
         y[k] = forward(u[k : k + 1] + back(delayed(y[max(0, k - memory) : k + 1], delays)[-1:]))
     return y

@@ -69,7 +69,7 @@ class SeparationClassifier(Classifier):
         self.cuts_, self.cut_classes_, result.effort.cycles = self.cuts_[kept], self.cut_classes_[kept], len(cuts)
         self._keep(result)
 
-    def _fires(self, x: Floats) -> Floats:
+    def _fires(self, x: Floats) -> Flags:
         return np.asarray(x @ self.cuts_[:, 1:].T + self.cuts_[:, 0] > 0)
 
     def _outputs(self, x: Floats) -> Floats:

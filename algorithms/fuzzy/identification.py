@@ -60,7 +60,8 @@ class PlantModel:
         return np.hstack([np.pad(now, ((k, 0), (0, 0)))[: len(now)] for k in range(self.m + 1)])
 
     def _regressors(self, x: ArrayLike, d: ArrayLike) -> Floats:
-        if np.ndim(d) != 1 or np.shape(x)[:1] != np.shape(d) or not (np.isfinite(x).all() and np.isfinite(d).all()):
+        x, d = np.asarray(x, float), np.asarray(d, float)
+        if d.ndim != 1 or x.shape[:1] != d.shape or not (np.isfinite(x).all() and np.isfinite(d).all()):
             raise InputError("The inputs and the output must be finite series of one length.")
         return np.hstack([taps(d, self.K), self._input_taps(x)])
 

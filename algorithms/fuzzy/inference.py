@@ -123,7 +123,8 @@ class Centroid:
                 )
             first, last = (0, count - 1) if self.implication.material else np.flatnonzero(mu)[[0, -1]]
             self.pools.append((np.array(rules), np.c_[list(weights)], slice(first, last + 1), mu[first : last + 1]))
-        self._rules, self._weights = (np.concatenate([pool[k] for pool in self.pools]) for k in (0, 1))
+        self._rules = np.concatenate([pool[0] for pool in self.pools])
+        self._weights = np.concatenate([pool[1] for pool in self.pools])
         self._starts = np.cumsum([0, *(len(pool[0]) for pool in self.pools[:-1])])
 
     def _levels(self, strengths: Floats) -> Floats:

@@ -12,7 +12,7 @@ intersection, union = np.minimum, np.maximum
 
 
 def complement(mu: ArrayLike) -> Floats:
-    return np.subtract(1.0, mu)
+    return 1.0 - np.asarray(mu, float)
 
 
 #: "very" concentrates a set, mu**2, and "somewhat" dilates it, mu**0.5.

@@ -74,7 +74,7 @@ class _Cursor:
         self.at += found
         return found
 
-    def made(self, make: Callable[..., T], *arguments: Any, **named: Any) -> T:
+    def made[T](self, make: Callable[..., T], *arguments: Any, **named: Any) -> T:
         try:
             return make(*arguments, **named)
         except InputError as error:

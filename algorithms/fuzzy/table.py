@@ -24,7 +24,7 @@ def partition(name: str, centres: ArrayLike) -> Variable:
     if len(c) < 3 or len(c) % 2 == 0 or not (np.diff(c) > 0).all():
         raise InputError(f"The regions of {name!r} need an odd number of rising centres, at least 3.")
     labels = [f"L{-k}" if k < 0 else f"P{k}" if k else "CE" for k in range(-(len(c) // 2), len(c) // 2 + 1)]
-    shapes = [falling(*c[:2]), *map(triangle, c, c[1:], c[2:]), rising(*c[-2:])]
+    shapes = [falling(*c[:2]), *map(triangle, c, c[1:], c[2:], strict=False), rising(*c[-2:])]
     return Variable(name, dict(zip(labels, shapes, strict=True)), (c[0], c[-1]))
 
 
@@ -54,7 +54,8 @@ class Table:
 
     def learn(self, x: ArrayLike, d: ArrayLike, trust: ArrayLike = 1.0) -> Self:
         """Each pair offers the rule of its strongest labels, with the degree mu_1(x_1) ... mu_N(x_N) mu_d(d) trust."""
-        if not np.all(np.greater_equal(trust, 0) & np.less_equal(trust, 1)):
+        trust = np.asarray(trust, float)
+        if not np.all((trust >= 0) & (trust <= 1)):
             raise InputError("The trust in a row lies between 0 and 1.")
         indices, mu = zip(*(_labelled(*pair) for pair in zip(self.inputs, as_columns(x).T, strict=True)), strict=True)
         cells, fit = list(map(tuple, np.transpose(indices).tolist())), np.prod(mu, axis=0) * trust

@@ -8,12 +8,12 @@ from functools import cached_property
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from neurosil.core.errors import InputError
 from neurosil.core.records import Floats
 
-type Bounds = tuple[ArrayLike, ArrayLike]
+type Bounds = tuple[Floats | float, Floats | float]
 
 
 class Objective(ABC):
@@ -27,7 +27,7 @@ class Objective(ABC):
 
     def hessian(self, w: Floats) -> Floats:
         """By central differences of the gradient, unless a subclass knows better."""
-        sizes = 1e-5 * np.maximum(np.abs(w), 1)
+        sizes: Floats = 1e-5 * np.maximum(np.abs(w), 1)
         rows = np.array([self.gradient(w + step) - self.gradient(w - step) for step in np.diag(sizes)])
         rows /= 2 * sizes[:, np.newaxis]
         return np.asarray(rows + rows.T) / 2

@@ -102,11 +102,11 @@ class SequenceCost(Objective):
     ) -> None:
         piece = min(piece or len(x), len(x))
         starts = np.arange(first, len(x), piece)
-        steps = np.maximum(starts - warm_up, 0) + np.arange(piece + min(warm_up, starts[-1]))[:, np.newaxis]
+        steps = np.maximum(starts - warm_up, 0) + np.arange(piece + min(warm_up, int(starts[-1])))[:, np.newaxis]
         self.counts = ((steps >= starts) & (steps < np.minimum(starts + piece, len(x))))[:, :, np.newaxis]
         self.x, self.d = (array[np.minimum(steps, len(x) - 1)] for array in (x, d))
         self.network, self.decay = network, decay
-        self._last = b"", np.zeros(0), np.zeros(0)
+        self._last: tuple[bytes, Floats, Floats] = b"", np.zeros(0), np.zeros(0)
 
     def value(self, w: Floats) -> float:
         return float(np.square((self.network.run(w, self.x) - self.d) * self.counts).sum() + self.decay * w @ w) / 2

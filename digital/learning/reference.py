@@ -24,7 +24,7 @@ class Reference:
         """`packet` is one or more commands, each followed by its words."""
         words, answer = np.array(packet, np.int64), list[int]()
         while len(words):
-            command, words = Command(words[0] & 3), words[1:]
+            command, words = Command(int(words[0]) & 3), words[1:]
             for step in self.machine.programs[command]:
                 if step.op in (Op.RECEIVE, Op.LOAD):
                     place = self._port(step)

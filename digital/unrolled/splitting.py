@@ -44,10 +44,9 @@ def _splits(table: Ints) -> Iterator[list[Part]]:
             for offset_bits in range(max(1, run_bits - 1), run_bits + 1):
                 offset_first = run_bits - offset_bits
                 places = runs >> shared_bits << offset_bits | addresses >> offset_first & (1 << offset_bits) - 1
-                slopes = _means(rises, places, (places.max() | (1 << offset_bits) - 1) + 1).reshape(
-                    -1, 1 << offset_bits
-                )
-                slopes = (slopes - slopes.min(axis=1, keepdims=True)).round().astype(np.int64).ravel()
+                offsets = 1 << offset_bits
+                means = _means(rises, places, (int(places.max()) | offsets - 1) + 1).reshape(-1, offsets)
+                slopes = (means - means.min(axis=1, keepdims=True)).round().astype(np.int64).ravel()
                 if slopes.any():
                     slope = Part(tuple(slopes.tolist()), run_bits + shared_bits, offset_first, offset_bits)
                     yield [slope, *_with_levels(table - slopes[places], run_bits, modulus)]

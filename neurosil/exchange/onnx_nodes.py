@@ -35,7 +35,7 @@ from neurosil.exchange.signals import MAX_WEIGHTS, Signal, join, require_size
 READERS: dict[str, Callable[..., Any]] = {}
 
 
-def reads(*kinds: str) -> Callable[[Reader], Reader]:
+def reads[Reader: Callable[..., Any]](*kinds: str) -> Callable[[Reader], Reader]:
     def register(reader: Reader) -> Reader:
         READERS.update(dict.fromkeys(kinds, reader))
         return reader
@@ -286,7 +286,8 @@ def _reduce(
         raise InputError("noop_with_empty_axes=1 is not read")
     axes = axes or list(range(len(x.shape)))
     groups, builder = scene.groups(x, axes), scene.builder
-    shape = np.zeros(x.shape, bool).any(axis=tuple(axes), keepdims=bool(keepdims)).shape
+    kept = np.zeros(x.shape, bool).any(tuple(axes), keepdims=True)
+    shape = (kept if keepdims else kept.squeeze(tuple(axes))).shape
     if fold in ("sum", "mean"):
         weights = np.full(groups.size, 1 / groups.shape[1] if fold == "mean" else 1.0)
         matrix = sparse.csr_array((weights, groups.ravel(), np.arange(0, groups.size + 1, groups.shape[1])))

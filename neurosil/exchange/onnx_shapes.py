@@ -179,7 +179,7 @@ def _slice(
     ends: Sequence[int] = (),
     axes: Sequence[int] = (),
 ) -> Value:
-    starts, ends, axes, steps = map(_whole_numbers, [*given, *[None] * 4], (starts, ends, axes, ()))
+    starts, ends, axes, steps = map(_whole_numbers, [*given, *[None] * 4], (starts, ends, axes, ()), strict=False)
     cuts = [slice(None)] * len(_shape_of(x))
     for axis, *cut in zip(axes or range(len(starts)), starts, ends, steps or [1] * len(starts), strict=True):
         cuts[axis] = slice(*cut)

@@ -4,8 +4,6 @@ Those tools spell a layer in many steps: scale, multiply, add, normalise, reshap
 gather in a `Signal`, and become one node only when something that is not linear needs their value.
 """
 
-from __future__ import annotations  # so that SciPy loads only for a model that is imported
-
 import math
 import string
 from collections import Counter

@@ -116,7 +116,7 @@ def _one_hot_columns(first: Any) -> dict[int, _Code]:
     for steps, columns in _branches(first) if isinstance(first, compose.ColumnTransformer) else ():
         if encoder := _encoder(steps):
             fills = getattr(steps[0], "statistics_", [np.nan] * len(columns))
-            codes.update(zip(columns, map(_Code, encoder.categories_, fills), strict=False))
+            codes.update(zip(columns, map(_Code, encoder.categories_, fills, strict=False), strict=False))
     return codes
 
 

@@ -72,7 +72,7 @@ def boundary(bench: Bench) -> None:
                     sum(np.diff(signs, axis=k).sum() for k in (0, 1)),
                 ]
             )
-        figures.append([len(network.weights), *np.median(rows, axis=0)])
+        figures.append([len(network.weights), *np.median(np.array(rows, float), axis=0)])
         draw_regions(axes, network, *sample(31, seed), 3)
         axes.set(title="-".join(map(str, network.sizes)))
     (weights, *large), (_, *small) = figures

@@ -86,7 +86,7 @@ def _floats(block: str) -> Floats:
         if values := _JSON_FLOATS.validate_json(f"[{listed[1:-1]}]", strict=True):
             return np.fromiter(values, float, len(values))
     cells = block.split("\0")
-    return np.fromiter(map(float, map(_NANS.get, cells, cells)), float, len(cells))
+    return np.fromiter(map(float, map(_NANS.get, cells, cells, strict=True)), float, len(cells))
 
 
 def plain_numbers(cells: Sequence[str]) -> Floats | None:

@@ -137,7 +137,7 @@ def _table_rows(
         raise InputError(f"{path} holds no patterns: give rows of +-1 or 0/1, or pictures drawn with # and a dot.")
     values = np.column_stack([table.numbers(k) for k in columns])
     low = -1 if (values == -1).sum() > (values == 0).sum() else 0
-    for row, k in np.argwhere((values != 1) & (values != low))[:1]:
+    for row, k in np.argwhere((values != 1) & (values != low))[:1].tolist():
         cell = table.columns[columns[k]][row]
         raise InputError(
             f"{table.where(columns[k], cell)}: {cell!r} is neither 1 nor {low}. "

@@ -18,4 +18,4 @@ def write_csv(file: TextIO, rows: Sequence[Sequence[str | float | None]]) -> Non
     # A reader may take any of these for the end of a cell, which csv does not foresee.
     odd = {word for word in words if re.search("[\r\t;]", word)}
     for row in rows:
-        (plain if odd.isdisjoint(row) else quoting).writerow(map(texts.get, row, row))
+        (plain if odd.isdisjoint(row) else quoting).writerow(map(texts.get, row, row, strict=True))

@@ -142,7 +142,7 @@ def test_a_perturbed_hamming_network_and_its_graph_break_ties_alike(count):
 @given(seeds)
 def test_bam_recall_lowers_the_energy_and_ends_at_rest(seed):
     x, y, a, b = signs(seed, 4, 9), signs(seed + 1, 4, 6), signs(seed + 2, 20, 9), signs(seed + 3, 20, 6)
-    memory, w = BAM("plain").fit(x, y), sum(map(np.outer, x, y))
+    memory, w = BAM("plain").fit(x, y), sum(map(np.outer, x, y, strict=True))
     end_a, end_b = np.hsplit(memory.recall(a, b).states, [9])
     assert (end_b * (end_a @ w) >= 0).all()
     assert (end_a * (end_b @ w.T) >= 0).all()

@@ -16,8 +16,8 @@ from neurosil.core.interface import Classes, Quantities
 from neurosil.core.records import Floats
 from neurosil.digital.learning import rules
 from neurosil.digital.learning.machine import Machine
-from neurosil.flows.on_chip.courses import DeltaCourse, RadialCourse
-from neurosil.flows.on_chip.lesson import C, Lesson, Samples, Weights, by_rule, compete
+from neurosil.flows.on_chip.courses import Course, DeltaCourse, RadialCourse
+from neurosil.flows.on_chip.lesson import Lesson, Samples, Weights, by_rule, compete
 from neurosil.flows.scores import METRICS, score
 
 
@@ -25,7 +25,7 @@ def _with_ones(x: Floats) -> Floats:
     return np.column_stack([x, np.ones(len(x))])
 
 
-class Supervised(Lesson[C]):
+class Supervised[C: Course](Lesson[C]):
     cost_name = "mean squared error"
 
     @property

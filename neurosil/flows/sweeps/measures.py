@@ -72,7 +72,7 @@ class Subject(Record):
 
     @property
     def dataset(self) -> Dataset:
-        train, validation, test = map(Part, self.inputs, self.truths)
+        train, validation, test = map(Part, self.inputs, self.truths, strict=True)
         return Dataset(train, validation, test, self.rows)
 
     @property

@@ -64,7 +64,9 @@ class Store:
     #: Results that an earlier run left.
     reused: int = 0
 
-    def results(self, kind: type[R], works: Iterable[Work[R]], task: str, each_s: float) -> dict[str, R | Failure]:
+    def results[R: Record](
+        self, kind: type[R], works: Iterable[Work[R]], task: str, each_s: float
+    ) -> dict[str, R | Failure]:
         """By key. A failure is not kept, since its cause may pass. `each_s` is a guess at the time of one."""
         found, missing = dict[str, R | Failure](), list[Work[R]]()
         for key, work in {work.key: work for work in works}.items():
@@ -83,7 +85,7 @@ class Store:
             self.progress.step(task, len(found), total)
         return found
 
-    def here(self, function: Callable[..., R], *arguments: Any) -> R | Failure:
+    def here[R: Record](self, function: Callable[..., R], *arguments: Any) -> R | Failure:
         """For work that reads this machine's files. It is not kept."""
         [(_, result)] = HERE.run([partial(_attempt, function, *arguments)])
         return result
