@@ -22,7 +22,7 @@ from neurosil.core.interface import column_scaling
 from neurosil.core.passes import INPUT_SCALING
 from neurosil.core.records import Floats
 
-Patterns = tuple[Floats, Floats]
+type Patterns = tuple[Floats, Floats]
 _thread_pools = cache(ThreadpoolController)
 
 

@@ -9,11 +9,14 @@ peer's; a ratio is the peer's time over Python's. To time something new, add a l
 
 import argparse
 import compileall
+import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
+import urllib.request
 import warnings
 from collections.abc import Callable
 from contextlib import chdir
@@ -36,7 +39,7 @@ import neurosil
 from neurosil.files.formats import read_data
 
 FEATURES, BITS, REPEAT_FOR_S = 20, 5, 1.5
-Work = Callable[[], object]
+type Work = Callable[[], object]
 
 
 def table(path: str, rows: int, features: int = FEATURES) -> None:
@@ -136,6 +139,40 @@ def cocotb_runner(n: int) -> Work:
     return partial(subprocess.run, [sys.executable, "bench.py"], cwd="digital", check=True, capture_output=True)
 
 
+def to_the_end(argv: list[str]) -> None:
+    subprocess.run(argv, check=True, capture_output=True)
+
+
+def emptied(folder: str) -> str:
+    """A sweep would take its finished steps from there."""
+    shutil.rmtree(folder, ignore_errors=True)
+    return folder
+
+
+def afresh(argv: list[str]) -> None:
+    emptied(argv[argv.index("-o") + 1])
+    to_the_end(argv)
+
+
+def fetch(url: str) -> None:
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as page:
+        page.read()
+
+
+def first_page() -> None:
+    """Closing is timed too, and takes up to 0.1 s."""
+    with neurosil.workbench(browser=False) as bench:
+        fetch(bench.url)
+
+
+def until_first_page(argv: list[str]) -> None:
+    with subprocess.Popen(argv, stdout=subprocess.PIPE) as server:
+        try:
+            fetch(json.loads(server.stdout.readline())["url"])
+        finally:
+            server.kill()
+
+
 @dataclass(frozen=True)
 class Case:
     name: str
@@ -145,6 +182,7 @@ class Case:
     #: Prepares, untimed, the same job in another tool.
     peer: Callable[[int], Work] | None = None
     sizes: tuple[int, ...] = (1, 10)
+    run: Callable[[list[str]], None] = to_the_end
 
 
 # fmt: off
@@ -161,12 +199,17 @@ CASES = [
     Case("verilog", "verilog m.npz --data t.csv -o v", lambda n: neurosil.verilog("m.npz", "v", data="t.csv")),
     Case("verilog unrolled", f"verilog relu.npz --data t.csv --arch unrolled --bits {BITS} -o v",
          lambda n: neurosil.verilog("relu.npz", "v", data="t.csv", arch="unrolled", bits=BITS), alkaid),
+    Case("verilog shrink", "verilog m.npz --data t.csv --shrink -o v",
+         lambda n: neurosil.verilog("m.npz", "v", data="t.csv", shrink=True)),
     Case("spice", "spice m.npz --data t.csv -o s", lambda n: neurosil.spice("m.npz", "s", data="t.csv")),
     Case("simulate digital", "simulate digital", lambda n: neurosil.simulate("digital"), cocotb_runner),
     Case("simulate analog", "simulate analog", lambda n: neurosil.simulate("analog")),
     Case("simulate yield", "simulate analog --trials 100 --mismatch 5 --spice-seconds 2",
          lambda n: neurosil.simulate("analog", trials=100, mismatch=5, spice_seconds=2), sizes=(1,)),
     Case("compare", "compare t.csv -o c", lambda n: neurosil.compare("t.csv", "c")),
+    Case("sweep", "sweep t.csv --arch serial,unrolled --bits 4,6 -o w",
+         lambda n: neurosil.sweep("t.csv", emptied("w"), arch=["serial", "unrolled"], bits=[4, 6]), run=afresh),
+    Case("workbench", "workbench --no-browser --json", lambda n: first_page(), sizes=(1,), run=until_first_page),
     Case("synth", "synth tiny --family ice40", lambda n: neurosil.synth("tiny", family="ice40")),
     Case("block", "block neuron --set inputs={n}0 -o b",
          lambda n: neurosil.block("neuron", "b", settings={"inputs": 10 * n})),
@@ -194,7 +237,7 @@ def measure(case: Case, n: int, clock: Callable[[], float]) -> list[str]:
     for name in INPUTS.keys() & words:
         need(name, n)
     peer = case.peer and case.peer(n)
-    command = partial(subprocess.run, [sys.executable, "-m", "neurosil", *words], check=True, capture_output=True)
+    command = partial(case.run, [sys.executable, "-m", "neurosil", *words])
     works = (words and command, case.call and partial(case.call, n), peer)
     times = [best_time(work, clock) if work else None for work in works]
     ratio = f"{times[2] / times[1]:.2f}  {case.peer.__name__}" if case.peer else ""

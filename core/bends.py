@@ -1,5 +1,6 @@
 """Smooth relatives of the ReLU. Each is a ReLU plus a bend that dies away on both sides, which a table can hold."""
 
+import math
 from collections.abc import Callable
 from typing import Literal
 
@@ -7,7 +8,8 @@ import numpy as np
 
 from neurosil.core.records import Floats
 
-type BendName = Literal["gelu_bend", "fast_gelu_bend", "silu_bend", "softplus_bend", "mish_bend", "hardswish_bend"]
+# With `type`, it would stay one member of `FunctionName`, not six.
+BendName = Literal["gelu_bend", "fast_gelu_bend", "silu_bend", "softplus_bend", "mish_bend", "hardswish_bend"]
 
 
 def _gelu(x: Floats) -> Floats:
@@ -16,10 +18,17 @@ def _gelu(x: Floats) -> Floats:
     return np.asarray(x * ndtr(x))
 
 
+def _fast_gelu(x: Floats) -> Floats:
+    # In steps: mypy's time grows exponentially with the depth of a NumPy expression, and was minutes for this one.
+    cubic: Floats = x + 0.044715 * x**3
+    slope: Floats = np.tanh(math.sqrt(2 / math.pi) * cubic)
+    return x * (1 + slope) / 2
+
+
 #: Each whole activation, and the range of its bend.
 ACTIVATIONS: dict[BendName, tuple[Callable[[Floats], Floats], tuple[float, float]]] = {
     "gelu_bend": (_gelu, (-0.171, 0.0)),
-    "fast_gelu_bend": (lambda x: x * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3))) / 2, (-0.171, 0.0)),
+    "fast_gelu_bend": (_fast_gelu, (-0.171, 0.0)),
     "silu_bend": (lambda x: x * (1 + np.tanh(x / 2)) / 2, (-0.279, 0.0)),
     "softplus_bend": (lambda x: np.logaddexp(x, 0.0), (0.0, 0.694)),
     "mish_bend": (lambda x: x * np.tanh(np.logaddexp(x, 0.0)), (-0.309, 0.0)),

@@ -105,7 +105,7 @@ def _apply(node: Node, values: Values, observe: Observer) -> Floats:
             joined = np.hstack([values[name] for name in node.inputs])
             return joined if node.indices is None else joined[:, node.indices]
         case ops.Affine():
-            return x @ node.weights.T + node.bias
+            return np.asarray(x @ node.weights.T + node.bias)
         case ops.Distance():
             total = np.zeros((len(x), len(node.centres)))
             for i, coordinate in enumerate(node.centres.T):
@@ -125,7 +125,7 @@ def _apply(node: Node, values: Values, observe: Observer) -> Floats:
             return fold_groups(x, node.fold, node.groups)
         case ops.Divide():
             divisor = values[node.inputs[1]]
-            return np.where(divisor == 0, node.on_zero, x / np.where(divisor == 0, 1.0, divisor))
+            return np.asarray(np.where(divisor == 0, node.on_zero, x / np.where(divisor == 0, 1.0, divisor)))
         case ops.Winner():
             index = x.argmax(axis=1) if node.pick == "max" else x.argmin(axis=1)
             one_hot: Floats = (index[:, np.newaxis] == np.arange(x.shape[1])).astype(float)

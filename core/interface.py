@@ -149,7 +149,7 @@ class Memory(Record):
         """The index of the stored pattern that each row came to rest on, or -1."""
         equal = np.sign(answer.values) @ self.patterns.T == self.patterns.shape[1]
         found = equal.any(axis=1) if answer.settled is None else equal.any(axis=1) & answer.settled
-        return np.where(found, equal.argmax(axis=1), -1)
+        return np.asarray(np.where(found, equal.argmax(axis=1), -1))
 
 
 type Interface = Annotated[Classes | Quantities | Unsupervised | Memory, Field(discriminator="task")]

@@ -174,7 +174,7 @@ def exact_sums(sums: Sums, x: Ints, divisor: Ints | None = None) -> Ints:
 def _product(x: Ints, weights: Ints, bound: int) -> Ints:
     if bound < _EXACT_IN_FLOAT:
         return np.asarray(x.astype(float) @ weights.T.astype(float), np.int64)
-    return x @ weights.T
+    return np.asarray(x @ weights.T)
 
 
 def _rounded(sums: Ints, finish: Finish) -> Ints:

@@ -91,4 +91,4 @@ class ArrayBlock(Record):
 
     def answer(self, packet: Ints) -> Ints:
         """`packet` has the rows of the weight matrix, then the vectors."""
-        return packet[self.rows :, : self.rows] @ packet[: self.rows, : self.columns]
+        return np.asarray(packet[self.rows :, : self.rows] @ packet[: self.rows, : self.columns])

@@ -14,7 +14,7 @@ from neurosil.core.graph import Graph
 from neurosil.core.records import Floats
 
 #: Rows to rows, such as a `Network`.
-Static = Callable[[Floats], Floats]
+type Static = Callable[[Floats], Floats]
 
 
 def simulate_plant(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from neurosil.algorithms.feedforward.network import Flags
 from neurosil.algorithms.optimise import Result
 from neurosil.algorithms.settings import check_count
 from neurosil.algorithms.supervised import Classifier, Patterns, generator

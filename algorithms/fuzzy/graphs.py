@@ -17,7 +17,7 @@ from neurosil.core.functions import FunctionName
 from neurosil.core.records import Floats
 
 #: An element of a node.
-Signal = tuple[str, int]
+type Signal = tuple[str, int]
 #: Signals with their weights, and a constant.
 type Sum = tuple[Mapping[Signal, float], float]
 

@@ -236,7 +236,9 @@ class ByClusters(Learner):
 
     def _fit(self, recipe: Recipe, rows: Patterns, trial: Patterns, held: Patterns) -> None:
         spread = float(np.sqrt(rows[0].var(axis=0).sum())) or 1.0
-        sigmas = (spread * np.geomspace(1, 1 / 256, 17)).tolist() if recipe.sigma == "auto" else [recipe.sigma]
+        sigmas: list[float] = (
+            (spread * np.geomspace(1, 1 / 256, 17)).tolist() if recipe.sigma == "auto" else [recipe.sigma]
+        )
         radii = (spread * np.geomspace(2, 1 / 64, 29)).tolist() if recipe.radius == "auto" else [recipe.radius]
 
         def trials() -> Iterator[Trial]:

@@ -14,7 +14,7 @@ from neurosil.core.errors import InputError
 from neurosil.core.records import Floats
 
 #: The inputs at a time in seconds.
-Signal = Callable[[float], Floats]
+type Signal = Callable[[float], Floats]
 
 #: Weights past this size have diverged.
 OVERFLOW = 1e15

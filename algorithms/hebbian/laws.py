@@ -15,7 +15,7 @@ from neurosil.algorithms.settings import check_choice
 from neurosil.core.errors import InputError
 from neurosil.core.records import Floats
 
-Shape = Callable[[Floats], Floats]
+type Shape = Callable[[Floats], Floats]
 
 #: The book's odd functions. A convex f with a concave g suits sub-Gaussian sources (sines, square waves, uniform
 #: noise); exchange them for super-Gaussian ones such as speech.

@@ -27,7 +27,7 @@ class Objective(ABC):
 
     def hessian(self, w: Floats) -> Floats:
         """By central differences of the gradient, unless a subclass knows better."""
-        sizes: Floats = 1e-5 * np.maximum(np.abs(w), 1)
+        sizes = 1e-5 * np.abs(w).clip(min=1)
         rows = np.array([self.gradient(w + step) - self.gradient(w - step) for step in np.diag(sizes)])
         rows /= 2 * sizes[:, np.newaxis]
         return np.asarray(rows + rows.T) / 2
@@ -106,7 +106,7 @@ class Problem:
 
     def __init__(self, objective: Objective, bounds: Bounds | None = None) -> None:
         self.objective, self.bounds, self.effort = objective, bounds, Effort()
-        if bounds is not None and np.any(np.greater(*bounds)):
+        if bounds is not None and np.any(np.greater(bounds[0], bounds[1])):
             raise InputError("A lower bound lies above its upper bound.")
 
     def clip(self, w: Floats) -> Floats:

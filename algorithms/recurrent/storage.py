@@ -1,5 +1,6 @@
 """Rules that store patterns in a Hopfield memory, and what it then holds. Patterns are rows of +-1."""
 
+import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.optimize import linprog
 from scipy.special import erfc
+from sklearn.exceptions import ConvergenceWarning
 
 from neurosil.core.errors import InputError
 from neurosil.core.records import Floats, Ints
@@ -60,6 +62,12 @@ def delta_projection(x: Floats, rate: float = 0.8, tolerance: float = 1e-10, swe
             w += rate / len(pattern) * np.outer(pattern - w @ pattern, pattern)
         if np.abs(x @ w.T - x).max() < tolerance:
             break
+    else:
+        warnings.warn(
+            f"The delta rule had not settled after {sweeps:,} sweeps. The rule projection gives its limit at once.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
     return w
 
 

@@ -80,4 +80,4 @@ def _rows_alone(siemens: Floats, ohm: float) -> tuple[Iterator[Floats], Floats]:
 
 def column_currents(siemens: Floats, volts: Floats, row_ohm: float, column_ohm: float) -> Floats:
     """Into grounded column ends, for each row of `volts`."""
-    return volts @ reduce_array(siemens, row_ohm, column_ohm)[0]
+    return np.asarray(volts @ reduce_array(siemens, row_ohm, column_ohm)[0])

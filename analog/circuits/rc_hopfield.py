@@ -32,7 +32,7 @@ class RcLaw:
     held: Floats
 
     def pulled(self, v: Floats) -> Floats:
-        return v @ self.weights + self.bias_v
+        return np.asarray(v @ self.weights + self.bias_v)
 
     def amplified(self, u: Floats) -> Floats:
         return np.tanh(self.gain_per_v * (u + self.offset_v))

@@ -151,7 +151,7 @@ class LearningBam(Block):
         )
 
     def read_times(self) -> Floats:
-        return np.concatenate(self._read_moments()) * _PRESENT_S
+        return np.asarray(np.concatenate(self._read_moments()) * _PRESENT_S)
 
     def equations(self, volts: Floats) -> Floats:
         (n, m), moments = self.settings.sides, np.concatenate(self._read_moments())

@@ -9,7 +9,7 @@ import numpy as np
 from neurosil.core.records import Floats, Record
 
 #: Field names, and places in tuples, from the circuit down to an array.
-Path = tuple[str | int, ...]
+type Path = tuple[str | int, ...]
 
 
 @dataclass(frozen=True)

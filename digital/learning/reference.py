@@ -61,11 +61,11 @@ class Reference:
     def _sums(self, step: Step) -> Ints:
         if step.op == Op.BACK:
             assert step.a
-            return self.vectors[step.a] @ self._rows(step)[:, : step.columns]
+            return np.asarray(self.vectors[step.a] @ self._rows(step)[:, : step.columns])
         assert step.x
         x = self.vectors[step.x]
         if step.op == Op.DOT:
-            return self._rows(step) @ x
+            return np.asarray(self._rows(step) @ x)
         if step.op == Op.DISTANCE:
             squares: Ints = np.square(x - self._rows(step)).sum(axis=1)
             self.winner = int(squares.argmin())

@@ -14,7 +14,7 @@ from neurosil.core.interface import CategoryColumn, Column, NumberColumn, Quanti
 from neurosil.core.records import Floats, Ints
 from neurosil.exchange.signals import Builder, Signal
 
-Softmax = Literal["plain", "log"]
+type Softmax = Literal["plain", "log"]
 # A misread model is wrong by a good part of its range. The source's own 32-bit rounding stays far below these.
 _OF_RANGE, _OF_PEAK, _UNDERFLOW = 1e-3, 1e-5, 1e-30
 # Rounding may tip a threshold or a tie, in a few rows.

@@ -4,6 +4,8 @@ Those tools spell a layer in many steps: scale, multiply, add, normalise, reshap
 gather in a `Signal`, and become one node only when something that is not linear needs their value.
 """
 
+from __future__ import annotations  # or `dataclass` would evaluate the annotations, which loads scipy.sparse
+
 import math
 import string
 from collections import Counter

@@ -12,7 +12,7 @@ from neurosil.files.source import Source
 from neurosil.files.table import Table
 
 #: A line number, the inputs, the outputs, and the part that the row belongs to.
-Row = tuple[int, list[str], list[str], str]
+type Row = tuple[int, list[str], list[str], str]
 PARTS = ("train", "validation", "test")
 MAX_FORMAT_CHARACTERS = 32 << 20
 

@@ -30,7 +30,7 @@ LEDGER = ".neurosil"
 _DESIGN_MARKS = {"design.json", "digital"}
 _SCRATCH = ".neurosil-staging-"
 #: What `commit` is to do, and to which paths.
-Step = tuple[str, Path] | tuple[str, Path, Path]
+type Step = tuple[str, Path] | tuple[str, Path, Path]
 
 
 class _Ledger(Record):

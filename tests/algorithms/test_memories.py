@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy.linalg import hadamard
 from scipy.spatial.distance import cdist
 from scipy.stats import norm
+from sklearn.exceptions import ConvergenceWarning
 
 from neurosil import InputError
 from neurosil.algorithms import BAM, Hamming, Hopfield
@@ -57,6 +58,12 @@ def test_the_bit_error_is_a_normal_tail_and_few_patterns_are_nearly_all_exact():
 def test_a_rule_with_no_inverse_gives_the_projector_in_any_order(rule):
     x = np.random.default_rng(0).permutation([*DIGITS, -DIGITS[0]])
     np.testing.assert_allclose(Hopfield(rule).fit(x).weights_, DIGITS.T @ np.linalg.pinv(DIGITS.T), atol=1e-8)
+
+
+def test_the_delta_rule_warns_when_it_runs_out_of_sweeps():
+    with pytest.warns(ConvergenceWarning, match="after 2 sweeps"):
+        weights = storage.delta_projection(DIGITS, sweeps=2)
+    assert not np.allclose(DIGITS @ weights.T, DIGITS)
 
 
 @book("6.2.2-lp-learning")

@@ -43,7 +43,7 @@ def test_a_scheduler_that_does_not_answer_is_a_tool_error(monkeypatch):
 
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(ToolError, match=r"neurosil\[cluster\]"):
+    with pytest.raises(ToolError, match="pip install distributed"):
         run([int], scheduler="unused")
 
 

@@ -9,7 +9,7 @@ from neurosil.digital.learning.machine import Command, Machine, Op
 from neurosil.digital.learning.reference import Reference
 from neurosil.testbenches.vectors import Vectors, stress_codes
 
-Packet = list[int]
+type Packet = list[int]
 #: What cocotb spends on a beat, and Icarus on a clock of one lane, in clocks of the serial engine.
 BEAT_EFFORT, _LANE_EFFORT = 10, 0.3
 _STRESS_PACKETS, _STRESS_SAMPLES = 6, 2

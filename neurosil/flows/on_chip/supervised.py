@@ -134,4 +134,4 @@ class Radial(Supervised[RadialCourse]):
         return [centres, readout]
 
     def answers(self, weights: Weights, x: Floats) -> Floats:
-        return self._units(weights[0], x) @ weights[1].T
+        return np.asarray(self._units(weights[0], x) @ weights[1].T)

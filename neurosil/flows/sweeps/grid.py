@@ -13,7 +13,7 @@ from neurosil.core.records import Record
 from neurosil.flows.estimators import has_setting
 from neurosil.flows.options import NETWORKS, SEQUENCE_NETWORKS, AnalogOptions, DigitalOptions, TrainOptions, checked
 
-Choice = dict[str, Any]
+type Choice = dict[str, Any]
 type Axes = Mapping[str, list[Any]]
 
 MAX_POINTS = 10_000

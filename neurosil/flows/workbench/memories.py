@@ -26,7 +26,7 @@ MAX_SIDE, MAX_NEURONS, MAX_PATTERNS, MAX_NAME = 32, 256, 64, 60
 _MOST_PROGRAMME_TERMS = 50_000
 
 #: A picture, row after row. 1 is ink.
-Bits = Annotated[str, Field(pattern=r"^[01]+$", max_length=MAX_NEURONS)]
+type Bits = Annotated[str, Field(pattern=r"^[01]+$", max_length=MAX_NEURONS)]
 
 
 def to_row(bits: str) -> list[int]:
