@@ -236,9 +236,7 @@ class ByClusters(Learner):
 
     def _fit(self, recipe: Recipe, rows: Patterns, trial: Patterns, held: Patterns) -> None:
         spread = float(np.sqrt(rows[0].var(axis=0).sum())) or 1.0
-        sigmas: list[float] = (
-            (spread * np.geomspace(1, 1 / 256, 17)).tolist() if recipe.sigma == "auto" else [recipe.sigma]
-        )
+        sigmas = (spread * np.geomspace(1, 1 / 256, 17)).tolist() if recipe.sigma == "auto" else [recipe.sigma]
         radii = (spread * np.geomspace(2, 1 / 64, 29)).tolist() if recipe.radius == "auto" else [recipe.radius]
 
         def trials() -> Iterator[Trial]:
@@ -252,7 +250,8 @@ class ByClusters(Learner):
                     k = int(np.mean(errors, axis=1).argmin())
                     yield errors[k], (radius, sigmas[k])
 
-        radius, self.sigma = _best(trials(), len(radii))[1] if len(radii) * len(sigmas) > 1 else (*radii, *sigmas)
+        radius, sigma = _best(trials(), len(radii))[1] if len(radii) * len(sigmas) > 1 else (radii[0], sigmas[0])
+        self.sigma: float = sigma
         self.chosen = {"radius": radius, "sigma": self.sigma}
         self.clusters = self._clustered(recipe, rows, radius)
 

@@ -88,7 +88,8 @@ class FuzzyNetwork:
         return origin, np.column_stack([-p, 2 * p * c, np.log(self.weights) - (p * c * c).sum(axis=1)])
 
     def _powers(self, x: Floats) -> Floats:
-        u = np.minimum(np.maximum(x - self._expanded[0], -1e50), 1e50).T
+        u = np.maximum(x - self._expanded[0], -1e50)
+        u = np.minimum(u, 1e50).T
         return np.concatenate([u * u, u, np.ones((1, len(x)))])
 
     def _strengths(self, powers: Floats) -> Floats:

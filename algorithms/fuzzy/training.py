@@ -58,8 +58,11 @@ class FuzzyCost(Objective):
         every, count = self._all.copy(), self.first.consequents.size
         every[self._free] = w
         centres, widths = every[count:].reshape(2, *self.first.centres.shape)
+        if self.logarithms:
+            widths = np.exp(widths.clip(max=40))
         # A width that a step has pushed to zero or below stays just above it, and an infinite one stays so.
-        widths = np.maximum(np.exp(np.minimum(widths, 40)) if self.logarithms else widths, self.first.widths / 1000)
+        narrowest = self.first.widths / 1000
+        widths = np.maximum(widths, narrowest)
         return replace(self.first, consequents=every[:count].reshape(len(centres), -1), centres=centres, widths=widths)
 
     def _share(self, rows: slice, w: Floats) -> tuple[float, Floats]:
@@ -67,9 +70,8 @@ class FuzzyCost(Objective):
         cost, g = network.cost_and_gradient(x, self.d[rows], entropy=self.entropy)
         widths = g.widths * np.minimum(network.widths, 1e300) if self.logarithms else g.widths
         decay = self.decay * len(x) / len(self.x)
-        return cost + decay * float(drift @ drift) / 2, _flat(g.consequents, g.centres, widths)[
-            self._free
-        ] + decay * drift
+        gradient = _flat(g.consequents, g.centres, widths)[self._free]
+        return cost + decay * float(drift @ drift) / 2, gradient + decay * drift
 
     def _both(self, w: Floats) -> tuple[Floats, float, Floats]:
         if self._last is None or not np.array_equal(self._last[0], w):

@@ -135,7 +135,8 @@ class Separator:
                     if w.ndim == 2:
                         raise DivergenceError(times[k])
                     lost = ~(np.abs(w).max(axis=(-2, -1)) < OVERFLOW)
-                    w[lost], lifetime[lost] = first[lost], np.minimum(lifetime[lost], k + 1)
+                    w[lost] = first[lost]
+                    lifetime[lost] = lifetime[lost].clip(max=k + 1)
         dead = np.greater_equal.outer(np.arange(len(weights)), lifetime)
         weights[-1] = w
         weights[dead], outputs[dead[:-1]] = np.nan, np.nan

@@ -144,9 +144,10 @@ def programme(
         ops.Map(name="violation", inputs=("excess",), function="relu"),
         ops.Take(name="signals", inputs=("state", "violation")),
     ]
+    curvature = np.zeros((n, n)) if h is None else np.asarray(h, float)
     # The first block gives back the leak of the Relax, which makes it an integrator.
-    weights = np.hstack([np.eye(n) - (0 if h is None else np.asarray(h, float)), -mu * rows.T, -np.eye(n)])
-    return driven_graph(front, weights, np.zeros(n), duration, [], n)
+    blocks: list[Floats] = [np.eye(n) - curvature, -mu * rows.T, -np.eye(n)]
+    return driven_graph(front, np.hstack(blocks), np.zeros(n), duration, [], n)
 
 
 def minimax(

@@ -153,7 +153,9 @@ def width(bench: Bench) -> None:
     )
     fits = at[1] < 1e-6 and between[1] > 2 * between[0]
     bench.claim("too small a width fits only at the points", "yes", listed([at[1], between[1]]), fits)
-    stairs = np.mean(np.abs(networks[1](fine)[:, 0] - d[np.abs(fine[:, None] - x).argmin(axis=1)]) < 0.01)
+    nearest = d[np.abs(fine[:, None] - x).argmin(axis=1)]
+    misses = np.abs(networks[1](fine)[:, 0] - nearest)
+    stairs = np.mean(misses < 0.01)
     bench.claim(
         "between them it gives the nearest target", "in exact arithmetic", f"at {stairs:.0%} of x", stairs > 0.9
     )

@@ -48,7 +48,7 @@ EXPERIMENTS = {
     "exp-5.1-regularisation": [],
     "exp-5.2-basis-shapes": [],
     "exp-5.3.3-rbf-vs-hrbf": [],
-    "exp-5.3.5-grow-prune": [],
+    "exp-5.3.5-grow-prune": ["the last sizes"],
     "exp-5.4-rbf-vs-mlp": ["time"],  # no test is timed
     "exp-6.1-phase-portrait": [],
     "exp-6.2.1-capacity": [],

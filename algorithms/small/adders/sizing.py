@@ -141,17 +141,18 @@ def _fitted_columns(
 
     for j in np.flatnonzero(weights.any(axis=0) & practice.scalable & ~practice.two_valued):
         pivot = int((np.abs(weights[:, j]) / units).argmax())
-        exact, middle = units[pivot] / abs(weights[pivot, j]), np.average(x[j], weights=doubt)
-        low, high, trials = x[j].min(), x[j].max(), []
+        exact, middle = float(units[pivot] / abs(weights[pivot, j])), float(np.average(x[j], weights=doubt))
+        low, high, trials = float(x[j].min()), float(x[j].max()), []
         for step in (exact, 2 * exact):
             most = int(np.clip(np.ceil(np.log2((high - low) / step)), 1, MOST_BITS))
             for bits in range(max(1, most - 2), most + 1):
                 width = step * 2**bits
-                start = np.clip(middle - width / 2, *sorted((low, high - width)))
-                seen = start + step * (np.clip(np.floor((x[j] - start) / step), 0, 2**bits - 1) + 0.5)
+                start = float(np.clip(middle - width / 2, *sorted((low, high - width))))
+                codes: Floats = np.floor((x[j] - start) / step)
+                seen = start + step * (codes.clip(0, 2**bits - 1) + 0.5)
                 luts = bits * np.count_nonzero(weights[:, j])
-                total = distance(sums + np.outer(weights[:, j], seen - x[j])) + price * luts
-                trials.append((total, start, step, bits, seen))
+                moved = np.outer(weights[:, j], seen - x[j])
+                trials.append((distance(sums + moved) + price * luts, start, step, bits, seen))
         _, columns.starts[j], columns.steps[j], columns.bits[j], seen = min(trials, key=lambda trial: trial[0])
         sums, x[j] = sums + np.outer(weights[:, j], seen - x[j]), seen
         fixed[network.links[0][pivot, 1 + j]] = True

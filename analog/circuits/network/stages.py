@@ -123,11 +123,13 @@ class Cells(Static):
             per_vector, (self.gain_per_v, self.amplitude_v, self.setting, self.offset_v)
         )
         law, count = LAWS[self.law].apply, len(self.sources) // 2
-        return lambda volts: np.clip(
-            amplitude * law(gain * (volts[..., :count] + offset), gain * volts[..., count:], setting),
-            self.low_v,
-            self.high_v,
-        )
+
+        def through(volts: Floats) -> Floats:
+            first, second = gain * (volts[..., :count] + offset), gain * volts[..., count:]
+            unlimited = amplitude * law(first, second, setting)
+            return np.clip(unlimited, self.low_v, self.high_v)
+
+        return through
 
     def gain(self) -> float:
         return float(np.abs(self.gain_per_v * self.amplitude_v).max())
