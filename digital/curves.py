@@ -131,7 +131,7 @@ def _segmented(curve: _Curve, error: float, out: Format) -> Finish:
         knots = round_half_up(np.ldexp(at(first + way * np.append(starts, last)) + 0.5, _GUARD_BITS)).astype(np.int64)
         bases.append(knots[:-1])
         # The last segment may be cut short. Its rise is still given for its whole width.
-        rises.append(np.fix(np.diff(knots) * (widths / np.clip(last - starts, 1, widths))).astype(np.int64))
+        rises.append(np.trunc(np.diff(knots) * (widths / np.clip(last - starts, 1, widths))).astype(np.int64))
     below = len(bases[0]) * (len(sides) - 1)
     segments = replace(grid, bases=np.concatenate(bases), rises=np.concatenate(rises), origin=origin, below=below)
     return replace(clamp, segments=segments)

@@ -59,7 +59,7 @@ def choose_days(
 
 
 def _times(start: str | np.datetime64, count: int) -> Times:
-    return np.asarray(start, "datetime64[h]") + np.arange(count)
+    return np.asarray(start, "datetime64[h]") + np.arange(count).astype("timedelta64[h]")
 
 
 @dataclass

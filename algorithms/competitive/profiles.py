@@ -32,7 +32,9 @@ def whole_days(
     if values.ndim != 1 or count < 1 or not np.isfinite(values).all():
         raise InputError(f"The load must be a series of finite values that holds a whole day from {first_hour}:00 on.")
     first = (since + np.timedelta64(-(-skipped * _DAY_S // per_day), "s")).astype("datetime64[D]")
-    return values[skipped : skipped + count * per_day].reshape(count, -1), first + np.arange(count)
+    return values[skipped : skipped + count * per_day].reshape(count, -1), first + np.arange(count).astype(
+        "timedelta64[D]"
+    )
 
 
 def load_profiles(days: Floats) -> tuple[Floats, Floats, Floats]:

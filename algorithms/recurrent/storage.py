@@ -77,11 +77,11 @@ def linear_programme(x: Floats, *, symmetric: bool = False) -> Floats:
     The book takes any solution. We take the one whose largest weight is least, which keeps the basins wide.
     """
     n = x.shape[1]
-    margins = sparse.block_diag([x[:, [i]] * x for i in range(n)], "csc")
+    margins = sparse.block_diag([sparse.coo_array(x[:, [i]] * x) for i in range(n)], "csc")
     rows, columns = np.nonzero(np.triu(np.ones((n, n)), 1) if symmetric else 1 - np.eye(n))
     terms = margins[:, rows * n + columns] + (margins[:, columns * n + rows] if symmetric else 0 * margins[:, rows])
     # Equally: weights within +-1 and the largest margin, one for each neuron unless symmetry ties them together.
-    owners = np.ones((len(x) * n, 1)) if symmetric else sparse.kron(sparse.eye(n), np.ones((len(x), 1)))
+    owners = np.ones((len(x) * n, 1)) if symmetric else sparse.kron(sparse.eye_array(n), np.ones((len(x), 1)))
     count = owners.shape[1]
     solution = linprog(
         [0] * len(rows) + [-1] * count,

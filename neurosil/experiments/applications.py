@@ -166,7 +166,7 @@ def wiener(bench: Bench) -> None:
 
 def _synthetic_load() -> tuple[Floats, np.datetime64]:
     hours, start = np.arange(2 * _YEAR_H), np.datetime64("1993-01-01T00")
-    day, working = 2 * np.pi * hours / 24, day_code(start + hours, 1)[:, 0]
+    day, working = 2 * np.pi * hours / 24, day_code(start + hours.astype("timedelta64[h]"), 1)[:, 0]
     shape = 1 + 0.12 * working - (0.1 + 0.06 * working) * np.cos(day - 0.7) - 0.06 * np.cos(2 * day - 2)
     seasons = 1 + 0.2 * np.cos(2 * np.pi * hours / _YEAR_H)
     return 14_000 * shape * seasons * np.random.default_rng(0).normal(1, 0.01, len(hours)), start
@@ -182,7 +182,7 @@ def load(bench: Bench) -> None:
         raise InputError(
             f"{bench.data} has {len(series)} hours. The experiment needs a year to test on, and 60 days before it."
         )
-    past, year, times = series[:-_YEAR_H], series[-_YEAR_H:], start + np.arange(len(series))
+    past, year, times = series[:-_YEAR_H], series[-_YEAR_H:], start + np.arange(len(series)).astype("timedelta64[h]")
     days = choose_days(past, start)
     forecast = (
         LoadForecaster(code_bits=1, mlp=MLPRegressor(max_iter=200, trainer="lbfgs"))

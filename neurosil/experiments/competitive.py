@@ -265,7 +265,7 @@ def _synthetic_load(holidays: list[str]) -> tuple[Floats, np.datetime64]:
     """Two peaks a day: the morning's comes later and lower on days off, and the evening's follows the sunset."""
     start, rng = np.datetime64("1990-01-01T04"), np.random.default_rng(0)
     day, hour = np.arange(5 * 365)[:, np.newaxis], np.arange(4, 28)
-    kind = day_types(start.astype("datetime64[D]") + day, holidays)[1]
+    kind = day_types(start.astype("datetime64[D]") + day.astype("timedelta64[D]"), holidays)[1]
     winter, rest = np.cos(2 * np.pi * day / 365.25), np.array([0, 0, 0, 0, 0, 0.5, 0.9, 1.3])[kind]
     morning = (0.3 - 0.16 * rest) * np.exp(-np.square((hour - 10 - 1.5 * rest) / 4))
     evening = (0.25 + 0.05 * winter) * np.exp(-np.square((hour - 19 + 1.2 * winter) / 3))

@@ -195,7 +195,7 @@ def test_indirect_control_learns_an_unknown_plant_and_reports_divergence():
 
 @book("4.5.1-day-code", "4.5.1-load-features", "4.5.2-mape")
 def test_the_forecasters_inputs_and_its_measure():
-    week = np.datetime64("2024-01-01") + np.arange(7)  # from a Monday
+    week = np.arange("2024-01-01", "2024-01-08", dtype="datetime64[D]")  # from a Monday
     assert load.day_code(week).tolist() == [[1, 0], *[[1, 1]] * 4, [0, 0], [0, 1]]
     assert load.day_code(week, 1, ["2024-01-02"]).ravel().tolist() == [1, 0, 1, 1, 1, 0, 0]
     x, y, times = load.LoadForecaster().features(np.arange(100.0), "2024-01-01")

@@ -156,7 +156,7 @@ def test_names_and_labels_stay_text_everywhere(tmp_path):
 
 def test_a_models_own_labels_stay_one_cell_of_text(tmp_path):
     labels = [" =1+1", "a\r@b", '-2+3,"x"', "-1e-05"]
-    save(LogisticRegression(C=1e4).fit(np.eye(4), labels), "m.npz")
+    save(LogisticRegression(alpha=1e-5).fit(np.eye(4), labels), "m.npz")
     write_csv(tmp_path / "t.csv", np.eye(4))
     printed = neurosil("predict m.npz t.csv").stdout_bytes.decode()
     assert list(csv.reader(io.StringIO(printed, newline="")))[1:] == [["' =1+1"], ["a\r@b"], ['\'-2+3,"x"'], ["-1e-05"]]

@@ -147,7 +147,8 @@ def _fitted_columns(
             most = int(np.clip(np.ceil(np.log2((high - low) / step)), 1, MOST_BITS))
             for bits in range(max(1, most - 2), most + 1):
                 width = step * 2**bits
-                start = float(np.clip(middle - width / 2, *sorted((low, high - width))))
+                first, last = sorted((low, high - width))
+                start = min(max(middle - width / 2, first), last)
                 codes: Floats = np.floor((x[j] - start) / step)
                 seen = start + step * (codes.clip(0, 2**bits - 1) + 0.5)
                 luts = bits * np.count_nonzero(weights[:, j])
