@@ -452,7 +452,7 @@ def _finish[R](result: R, as_json: bool, show: Callable[[R], None], *, passed: b
 
 
 def main() -> None:
-    # The libraries make a million objects as they load. Walking them for garbage took a third of a short command.
+    # The libraries make a million objects as they load. Walking them for garbage would slow a short command.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
