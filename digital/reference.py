@@ -45,7 +45,7 @@ class Execution:
         last = self._steps(network.steps)
         for delay in network.delays:
             self._steps([delay.update])
-        tail = {"winner": [last], "settled": [self._settled[:, np.newaxis]], None: []}[network.tail]
+        tail = [last if network.tail == "winner" else self._settled[:, np.newaxis]] if network.tail else []
         self.packets: Ints = np.hstack([self.values[network.readout.name], *tail])
 
     def _steps(self, steps: Sequence[Step]) -> Ints:
@@ -174,7 +174,7 @@ def exact_sums(sums: Sums, x: Ints, divisor: Ints | None = None) -> Ints:
 def _product(x: Ints, weights: Ints, bound: int) -> Ints:
     if bound < _EXACT_IN_FLOAT:
         return np.asarray(x.astype(float) @ weights.T.astype(float), np.int64)
-    return x @ weights.T
+    return np.asarray(x @ weights.T)
 
 
 def _rounded(sums: Ints, finish: Finish) -> Ints:

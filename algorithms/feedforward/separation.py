@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from neurosil.algorithms.feedforward.network import Flags
 from neurosil.algorithms.optimise import Result
 from neurosil.algorithms.settings import check_count
 from neurosil.algorithms.supervised import Classifier, Patterns, generator
@@ -69,7 +70,7 @@ class SeparationClassifier(Classifier):
         self.cuts_, self.cut_classes_, result.effort.cycles = self.cuts_[kept], self.cut_classes_[kept], len(cuts)
         self._keep(result)
 
-    def _fires(self, x: Floats) -> Floats:
+    def _fires(self, x: Floats) -> Flags:
         return np.asarray(x @ self.cuts_[:, 1:].T + self.cuts_[:, 0] > 0)
 
     def _outputs(self, x: Floats) -> Floats:

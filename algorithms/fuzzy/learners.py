@@ -250,7 +250,8 @@ class ByClusters(Learner):
                     k = int(np.mean(errors, axis=1).argmin())
                     yield errors[k], (radius, sigmas[k])
 
-        radius, self.sigma = _best(trials(), len(radii))[1] if len(radii) * len(sigmas) > 1 else (*radii, *sigmas)
+        radius, sigma = _best(trials(), len(radii))[1] if len(radii) * len(sigmas) > 1 else (radii[0], sigmas[0])
+        self.sigma: float = sigma
         self.chosen = {"radius": radius, "sigma": self.sigma}
         self.clusters = self._clustered(recipe, rows, radius)
 

@@ -1,5 +1,6 @@
 """Rules that store patterns in a Hopfield memory, and what it then holds. Patterns are rows of +-1."""
 
+import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.optimize import linprog
 from scipy.special import erfc
+from sklearn.exceptions import ConvergenceWarning
 
 from neurosil.core.errors import InputError
 from neurosil.core.records import Floats, Ints
@@ -60,6 +62,12 @@ def delta_projection(x: Floats, rate: float = 0.8, tolerance: float = 1e-10, swe
             w += rate / len(pattern) * np.outer(pattern - w @ pattern, pattern)
         if np.abs(x @ w.T - x).max() < tolerance:
             break
+    else:
+        warnings.warn(
+            f"The delta rule had not settled after {sweeps:,} sweeps. The rule projection gives its limit at once.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
     return w
 
 
@@ -69,11 +77,11 @@ def linear_programme(x: Floats, *, symmetric: bool = False) -> Floats:
     The book takes any solution. We take the one whose largest weight is least, which keeps the basins wide.
     """
     n = x.shape[1]
-    margins = sparse.block_diag([x[:, [i]] * x for i in range(n)], "csc")
+    margins = sparse.block_diag([sparse.coo_array(x[:, [i]] * x) for i in range(n)], "csc")
     rows, columns = np.nonzero(np.triu(np.ones((n, n)), 1) if symmetric else 1 - np.eye(n))
     terms = margins[:, rows * n + columns] + (margins[:, columns * n + rows] if symmetric else 0 * margins[:, rows])
     # Equally: weights within +-1 and the largest margin, one for each neuron unless symmetry ties them together.
-    owners = np.ones((len(x) * n, 1)) if symmetric else sparse.kron(sparse.eye(n), np.ones((len(x), 1)))
+    owners = np.ones((len(x) * n, 1)) if symmetric else sparse.kron(sparse.eye_array(n), np.ones((len(x), 1)))
     count = owners.shape[1]
     solution = linprog(
         [0] * len(rows) + [-1] * count,
