@@ -1,6 +1,6 @@
 """The figures of docs/shrink.md: `--shrink` beside alkaid, HGQ2, and our own design without it.
 
-    python benchmarks/shrink.py SHARED [TASK ...] [--seeds 5] [--peers PYTHON] [--clock]
+    python benchmarks/shrink.py SHARED [TASK ...] [--seeds 5] [--first 0] [--peers PYTHON] [--clock]
 
 SHARED holds data/ and peers/peer_digital.py, which gives the five classifiers their float models and splits. The other
 tasks get the default model of `neurosil train`. Every design runs its bench in Icarus. LUTs are Yosys's, for the logic
@@ -127,7 +127,7 @@ def peer_task(args, name, seed):
 
     task = peer_digital.train(name, seed, args.shared / "data/handwriting")
     rows = {"data": (task.x_train, task.y_train), "test": (task.x_test, task.y_test)}
-    figures, routes = ours(task.model, rows, seed), args.clock and seed == 0
+    figures, routes = ours(task.model, rows, seed), args.clock and seed == args.first
     if routes:
         made, logic, _ = shrunk(task.model, rows, lut_inputs=4)
         estimate = f"estimate {made.shrunk.chosen.luts}, {100 * made.estimated_score:.2f}%"
@@ -159,18 +159,20 @@ def main():
     parser.add_argument("shared", type=lambda text: Path(text).resolve())
     parser.add_argument("tasks", nargs="*", default=[*PEER_TASKS, *OWN_TASKS])
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--peers")
     parser.add_argument("--clock", action="store_true")
     args = parser.parse_args()
     sys.path.insert(0, str(args.shared / "peers"))
     for name in args.tasks:
         runs = []
-        for seed in range(args.seeds):
+        for seed in range(args.first, args.first + args.seeds):
             runs.append((peer_task if name in PEER_TASKS else own_task)(args, name, seed))
             print(f"  {name}, seed {seed}: {line(runs[-1])}", flush=True)
-        worst = max(abs(each["estimate"] / max(each["LUTs"], 1) - 1) for each in runs)
+        errors = [abs(each["estimate"] / max(each["LUTs"], 1) - 1) for each in runs]
         means = {key: np.mean([each[key] for each in runs]) for key in runs[0]}
-        print(f"{name}: {line(means)}; the estimate is off by at most {worst:.0%}", flush=True)
+        print(f"{name}: {line(means)}; the estimate is off by at most {max(errors):.0%}, ", end="")
+        print(f"and by over 20% in {sum(error > 0.2 for error in errors)} of {len(runs)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -12,8 +12,8 @@ from functools import lru_cache
 from itertools import batched, zip_longest
 
 import numpy as np
+from numpy.typing import NDArray
 
-from neurosil.core.records import Ints
 from neurosil.digital.unrolled.cells import Cell
 
 #: LUTs for each partial product of a multiplier, by the inputs of a LUT.
@@ -93,7 +93,7 @@ def _columns(words: tuple[int, ...], address_bits: int, lut_inputs: int) -> list
     return columns
 
 
-def _column_luts(column: Ints, lut_inputs: int, seen: set[bytes]) -> float:
+def _column_luts(column: NDArray[np.uint8], lut_inputs: int, seen: set[bytes]) -> float:
     """Halve a truth table until its pieces fit a LUT. A piece that was `seen` before is shared."""
     if column.min() == column.max() or (key := (column ^ column[0]).tobytes()) in seen:
         return 0.0

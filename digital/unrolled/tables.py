@@ -43,7 +43,7 @@ def _column(bit: Cell, free: Sequence[Cell]) -> Ints:
         return np.arange(1 << len(free)) >> free.index(bit) & 1
     if not bit.entries:  # a constant
         return np.full(1 << len(free), bit.high)
-    return np.array(bit.entries)[_number(bit.table_inputs, free)]
+    return np.asarray(np.take(bit.entries, _number(bit.table_inputs, free)), np.int64)
 
 
 def _number(bits: Sequence[Cell], free: Sequence[Cell]) -> Ints:

@@ -107,7 +107,7 @@ class Practice:
         """
         count, rows = outputs.shape
         if count <= _MOST_DIRECTIONS:
-            picks = [np.repeat(unit[:, np.newaxis], rows, axis=1) for unit in np.eye(count)]
+            picks: list[Floats] = [np.repeat(unit[:, np.newaxis], rows, axis=1) for unit in np.eye(count)]
         else:
             picks = [np.random.default_rng(0).choice([-1.0, 1.0], outputs.shape)]
         if self.classifies:

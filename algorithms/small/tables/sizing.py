@@ -58,8 +58,12 @@ def narrow(trainer: Trainer, top: int) -> None:
     ballot, pool = trainer.ballot, trainer.pool
     top = min(top, ballot.top)
     counts, labels = ballot.counts(ballot.voters(pool.wires[:, : trainer.rows])), pool.labels[: trainer.rows]
-    cuts = range(ballot.top - top + 1)
-    ballot.bias -= max(cuts, key=lambda cut: np.sum(np.clip(counts - cut, 0, top).argmax(axis=0) == labels))
+
+    def right(cut: int) -> int:
+        scores = (counts - cut).clip(0, top)
+        return int(np.count_nonzero(scores.argmax(axis=0) == labels))
+
+    ballot.bias -= max(range(ballot.top - top + 1), key=right)
     ballot.top = top
 
 
