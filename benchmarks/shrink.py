@@ -99,6 +99,7 @@ def ours(model, rows, seed):
         "float": factor * made.float_score,
         "score": factor * made.estimated_score,
         "expected loss": chosen.expected_loss,
+        "test loss": chosen.loss,
         "LUTs": luts,
         "estimate": chosen.luts,
         "CARRY4": carries,

@@ -60,6 +60,7 @@ class Trial(Record):
     expected_loss: float
     #: On the test rows, computed after the choice and not simulated.
     score: float | None
+    loss: float | None
     agreement: float | None
 
 

@@ -72,7 +72,7 @@ class _Classes:
         # A few rows may all happen to be easy, so one that is half lost is always reckoned with.
         noise = (lost.var() + 50**2 / len(lost)) / len(lost)
         regret = 100 * _REGRET_SHARE * self.regrets[np.arange(len(self.others)), student(self.others).winner].mean()
-        doubt = (_REGRET_DOUBT * max(regret, 0.0) ** 0.5) ** 2
+        doubt = _REGRET_DOUBT**2 * regret
         trust = doubt / (doubt + noise)
         return float(max(trust * lost.mean() + (1 - trust) * regret + _MARGIN * np.sqrt(trust * noise), 0.0))
 

@@ -132,6 +132,7 @@ def _trial(model: Model, test: Part, tried: _Tried) -> Trial:
         luts=tried.luts,
         expected_loss=tried.loss,
         score=scores.get("score"),
+        loss=scores.get("loss"),
         agreement=scores.get("agreement"),
     )
 
