@@ -41,8 +41,8 @@ PEER_TASKS = {
     "wine": "",
     "breast_cancer": "--in-bits 4",
 }
-#: Only the first had any part in tuning.
-OWN_TASKS = {name: f"proben1/{name}1.dt" for name in ("building", "thyroid", "card")}
+#: Only the first two had any part in tuning.
+OWN_TASKS = {name: f"proben1/{name}1.dt" for name in ("building", "thyroid", "card", "diabetes", "glass")}
 
 # The peer's script, made to keep the Verilog that it writes.
 KEEPING = """

@@ -21,6 +21,8 @@ type LossGauge = Callable[[Answerer], float]
 
 # Copies are moved half as far as the rows that tables learn from. Further, they would favour what was taught so.
 _COPIES, _REACH = 6000, 0.5
+# Moving them also blurs a sharp boundary, which hides a loss. Past so many validation rows, they are moved ever less.
+_FEW_ROWS = 300
 # Where a student and the original differ, the original is less often right than its own scores say. Its regret counts
 # by this share. A regret of one point is taken to miss the true loss by about so many points.
 _REGRET_SHARE, _REGRET_DOUBT = 0.55, 0.5
@@ -52,7 +54,7 @@ def number_gauge(interface: Quantities, teacher: Graph, validation: Floats) -> L
 class _Classes:
     """Two figures, weighted by their precision.
 
-    The points lost on copies of the validation rows have no bias, but are noisy if those are few. The original's
+    The points lost on copies of the validation rows have little bias, but are noisy if those are few. The original's
     regret, which is what its own probabilities expect to lose by the student's choices, has little noise but a bias.
     """
 
@@ -92,7 +94,7 @@ def class_gauge(lesson: Lesson, rows: Floats, labels: Ints, seed: int, *, seen: 
     assert lesson.labels is not None
     rng = np.random.default_rng([seed, 1])
     near = Neighbourhoods(np.vstack([lesson.inputs, rows]), np.concatenate([lesson.labels, labels]), rng)
-    copies, origins = near.draw(_COPIES, rng, first=len(lesson.inputs), reach=_REACH)
+    copies, origins = near.draw(_COPIES, rng, first=len(lesson.inputs), reach=_REACH * min(1, _FEW_ROWS / len(rows)))
     others, sources = near.draw(_COPIES, rng, reach=_REACH)
     truth = near.labels[origins]
     right = answer(lesson.teacher, copies).winner == truth
