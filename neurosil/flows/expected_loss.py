@@ -27,7 +27,7 @@ _FEW_ROWS = 300
 # by this share. A regret of one point is taken to miss the true loss by about so many points.
 _REGRET_SHARE, _REGRET_DOUBT = 0.55, 0.5
 #: The margin, in standard errors.
-_MARGIN = 0.6
+_MARGIN = 1.0
 _FEWEST_NEURONS, _MOST_NEURONS, _MOST_YARDSTICK_ROWS = 8, 64, 6000
 
 
