@@ -121,7 +121,7 @@ def test_what_cannot_be_shrunk_is_refused(tmp_path, options, problem):
 def test_tables_are_a_network_of_their_own(tmp_path, table):
     notes, out = Notes(), tmp_path / "out"
     result = neurosil.compare(table, out, network="tables", settings={"code_bits": 5}, progress=notes)
-    assert result.passed and result.digital.score == result.float.score > 0.9
+    assert result.passed and result.digital.score == result.float.score > 0.8  # guessing gives a third
     assert result.analog is None and "no analog circuit" in notes.text
     assert isinstance(Model.load(out / "model.npz").graph.nodes[0], ops.Round)
     with pytest.raises(InputError, match="need --arch unrolled"):

@@ -32,7 +32,7 @@ def new_trainer(
     wires, entries = np.zeros((0, inputs), np.int64), np.zeros((0, 1 << inputs), np.uint8)
     votes, bias = np.zeros((classes, len(coding.columns)), np.int64), np.zeros(classes, np.int64)
     pool = Pool.draw(Neighbourhoods(rows, labels, rng), coding, pool_rows, teacher, rng)
-    return Trainer(Ballot(coding, wires, entries, votes, bias, 1), pool, rng, pool_rows * _SAMPLE_ROWS // _POOL_ROWS)
+    return Trainer(Ballot(coding, wires, entries, votes, bias, 1), pool, rng, min(pool_rows, _SAMPLE_ROWS))
 
 
 def score_top(ballot: Ballot) -> int:
