@@ -1,5 +1,8 @@
 """Range analysis: the values that each node takes on real rows, with room for rows not yet seen."""
 
+import numpy as np
+from numpy.typing import NDArray
+
 from neurosil.core.evaluate import evaluate
 from neurosil.core.graph import Graph
 from neurosil.core.ops import INPUT
@@ -19,3 +22,8 @@ def measure_ranges(graph: Graph, rows: Floats, headroom: float) -> Ranges:
     evaluate(graph, rows, observe=widen)
     widen(INPUT, rows)
     return ranges
+
+
+def two_valued_columns(rows: Floats) -> NDArray[np.bool_]:
+    """Flags and one-hot codes, which take no value between their ends."""
+    return np.asarray(((rows == rows.min(axis=0)) | (rows == rows.max(axis=0))).all(axis=0))

@@ -3,6 +3,7 @@
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
+from neurosil.core.ranges import two_valued_columns
 from neurosil.core.records import Floats, Ints
 
 _NEIGHBOURS, _MOST_ROWS = 10, 20_000
@@ -15,7 +16,7 @@ class Neighbourhoods:
 
     def __init__(self, rows: Floats, labels: Ints, rng: np.random.Generator) -> None:
         self.low, self.high = rows.min(axis=0), rows.max(axis=0)
-        self.two_valued = ((rows == self.low) | (rows == self.high)).all(axis=0)
+        self.two_valued = two_valued_columns(rows)
         self.kept = kept = rng.permutation(len(rows))[:_MOST_ROWS]
         self.rows, self.labels = rows[kept].astype(np.float32), labels[kept]
         spread, self.near = rows.std(axis=0), np.zeros((len(kept), _NEIGHBOURS), np.intp)

@@ -183,12 +183,13 @@ def _digital(
 ) -> tuple[DigitalResult, DigitalEvidence, dict[str, bytes]]:
     quantised = choose_formats(built.model, built.dataset(dataset), options, progress)
     test = some_rows(model, dataset.test, MAX_ROWS)
-    design = quantised.design(built.model, built.rows(test), options)
+    vectors = built.rows(test)
+    design = quantised.design(built.model, vectors, options)
     result, run = design.on(options.simulator).simulate(progress)
     update: dict[str, Any] = {
         "max_loss": options.budget,
         "word_lengths": quantised.widths,
-        "saturated_rows": quantised.saturated_rows(built.rows(test).inputs),
+        "saturated_rows": quantised.saturated_rows(vectors.inputs),
         "shrunk": built.record,
     }
     outcome = None

@@ -71,12 +71,11 @@ def verilog(model: Any, out: File, *, data: Any = None, progress: Progress = SIL
     chosen = checked(DigitalOptions, for_design)
     loaded, dataset, test = _prepare(model, Path(out), data, for_data, progress)
     built = stand_in(loaded, dataset, chosen, checked(DataOptions, for_data[0]).seed, progress)
-    quantised, test = (
-        choose_formats(built.model, built.dataset(dataset), chosen, progress),
-        some_rows(loaded, test, MAX_ROWS),
-    )
-    design = quantised.design(built.model, built.rows(test), chosen)
-    estimate = built.as_original(fixed_answer(quantised.network, built.rows(test).inputs))
+    quantised = choose_formats(built.model, built.dataset(dataset), chosen, progress)
+    test = some_rows(loaded, test, MAX_ROWS)
+    vectors = built.rows(test)
+    design = quantised.design(built.model, vectors, chosen)
+    estimate = built.as_original(fixed_answer(quantised.network, vectors.inputs))
     result = _publish(
         Path(out), design.files() | built.files(), design.manifest.engine, loaded, test, estimate, progress
     )

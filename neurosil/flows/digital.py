@@ -16,7 +16,7 @@ from neurosil.core.interface import Codebook, Memory, Quantities
 from neurosil.core.model import SHRUNK, Model
 from neurosil.core.passes import EULER_STEP
 from neurosil.core.progress import Progress
-from neurosil.core.ranges import Ranges, measure_ranges
+from neurosil.core.ranges import Ranges, measure_ranges, two_valued_columns
 from neurosil.core.records import Floats, Ints
 from neurosil.digital import reference
 from neurosil.digital.network import FixedNetwork, read_packets
@@ -185,7 +185,7 @@ def made_up_rows(dataset: Dataset, count: int) -> Floats:
         base[::2] = dataset.validation.inputs[rng.integers(len(dataset.validation), size=len(base[::2]))]
     share, low, high = rng.uniform(0, _BLEND, (count, 1)), rows.min(axis=0), rows.max(axis=0)
     moved = base + share * (other - base) + _JITTER * rows.std(axis=0) * rng.normal(size=base.shape)
-    two_valued = ((rows == low) | (rows == high)).all(axis=0)
+    two_valued = two_valued_columns(rows)
     return np.where(two_valued, np.where(rng.random(base.shape) < share, other, base), np.clip(moved, low, high))
 
 

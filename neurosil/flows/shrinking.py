@@ -14,7 +14,7 @@ from neurosil.core import ops
 from neurosil.core.costs import connections
 from neurosil.core.errors import BudgetError, UnsupportedError
 from neurosil.core.evaluate import Answer, answer
-from neurosil.core.interface import CategoryColumn, Classes, NumberColumn, Quantities
+from neurosil.core.interface import Classes, NumberColumn, Quantities
 from neurosil.core.model import SHRUNK, Model
 from neurosil.core.progress import SILENT, Progress
 from neurosil.core.records import Ints
@@ -23,6 +23,7 @@ from neurosil.digital.quantise import quantise
 from neurosil.digital.reference import fixed_answer
 from neurosil.digital.unrolled.area import estimate_luts
 from neurosil.digital.unrolled.design import circuit_of
+from neurosil.exchange.imported import code_widths
 from neurosil.flows.dataset import Dataset, Part, split
 from neurosil.flows.digital import MAX_ROWS, choose_formats
 from neurosil.flows.expected_loss import LossGauge, class_gauge, number_gauge
@@ -90,8 +91,9 @@ def _lesson_and_gauge(model: Model, dataset: Dataset, lut_inputs: int, seed: int
         strata = _labels(model, train) if isinstance(interface, Classes) else np.zeros(len(train))
         train, validation = map(train.take, split(strata, seed, with_test=False)[:2])
     train, validation = train.at_most(_MOST_ROWS), validation.at_most(_MOST_ROWS // 4)
-    widths = [len(column.categories) if isinstance(column, CategoryColumn) else 1 for column in interface.columns]
-    scalable = np.repeat([isinstance(column, NumberColumn) for column in interface.columns], widths)
+    scalable = np.repeat(
+        [isinstance(column, NumberColumn) for column in interface.columns], code_widths(interface.columns)
+    )
     if isinstance(interface, Quantities):
         lesson = Lesson(model.graph, train.inputs, None, scalable, lut_inputs)
         return lesson, number_gauge(interface, model.graph, validation.inputs)

@@ -1,12 +1,10 @@
 """The plot that stands beside a learning block or a pulse-coded one."""
 
-import io
-
 import numpy as np
 from matplotlib.figure import Figure
 
 from neurosil.block_results import Learned, Pulsed
-from neurosil.report.figures import COLOURS, style
+from neurosil.report.figures import COLOURS, as_svg, style
 
 
 def _learning(figure: Figure, result: Learned) -> None:
@@ -30,10 +28,9 @@ def _pulses(figure: Figure, result: Pulsed) -> None:
 def block_plot(result: Learned | Pulsed) -> bytes:
     """As SVG."""
     with style(mathematics=True):
-        figure, svg = Figure(figsize=(5.4, 3.4), layout="constrained"), io.BytesIO()
+        figure = Figure(figsize=(5.4, 3.4), layout="constrained")
         if isinstance(result, Learned):
             _learning(figure, result)
         else:
             _pulses(figure, result)
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return svg.getvalue()
+        return as_svg(figure)

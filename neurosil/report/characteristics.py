@@ -1,13 +1,12 @@
 """The plot of an analog block's characteristic, as an SVG file."""
 
-import io
 from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from neurosil.analog.characteristic import Plot
-from neurosil.report.figures import style
+from neurosil.report.figures import as_svg, style
 
 _MOST_MARKED_POINTS = 60
 
@@ -18,9 +17,7 @@ def draw(title: str, plots: Sequence[Plot]) -> bytes:
         figure.suptitle(title, fontsize=10)
         for axes, plot in zip(figure.subplots(1, len(plots), squeeze=False)[0], plots, strict=True):
             _curves(axes, plot)
-        svg = io.BytesIO()
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return svg.getvalue()
+        return as_svg(figure)
 
 
 def _curves(axes: Axes, plot: Plot) -> None:

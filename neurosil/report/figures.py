@@ -50,10 +50,14 @@ def data_uri(kind: str, content: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
+def as_svg(figure: Figure) -> bytes:
+    """With no date, so that equal figures give equal bytes. Call it within `style`."""
+    figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
+    return svg.getvalue()
+
+
 def as_uri(figure: Figure) -> str:
-    svg = io.BytesIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return data_uri("image/svg+xml", svg.getvalue())
+    return data_uri("image/svg+xml", as_svg(figure))
 
 
 def residuals(interface: Quantities, outcomes: dict[str, Outcome], target: int) -> str:

@@ -1,6 +1,5 @@
 """A sweep's plot: for each group of points, the score against each of two costs."""
 
-import io
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -8,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
-from neurosil.report.figures import style
+from neurosil.report.figures import as_svg, style
 from neurosil.report.wording import ERRORS
 from neurosil.sweep_results import Point, Swept
 
@@ -79,5 +78,4 @@ def pareto_plot(groups: Mapping[str, Sequence[Point]], result: Swept) -> bytes:
             row[0].set_ylabel(f"{result.metric}{unit}\n(estimated, on {result.chosen_on})")
             row[0].set_title(name, loc="left", fontweight="bold")
             row[1].legend(title="filled: on the front", loc="upper left", bbox_to_anchor=(1, 1))
-        figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
-    return svg.getvalue()
+        return as_svg(figure)

@@ -11,6 +11,7 @@ from neurosil.algorithms.small.chances import class_chances
 from neurosil.algorithms.small.students import Lesson, Student
 from neurosil.core import ops
 from neurosil.core.evaluate import answer
+from neurosil.core.ranges import two_valued_columns
 from neurosil.core.records import Floats, Ints
 
 ROWS = 4000
@@ -51,7 +52,7 @@ class Practice:
     def of(cls, lesson: Lesson, rng: np.random.Generator) -> Self:
         real, last = lesson.inputs, lesson.teacher.output
         low, high = real.min(axis=0), real.max(axis=0)
-        two_valued = ((real == low) | (real == high)).all(axis=0)
+        two_valued = two_valued_columns(real)
         centres, spreads = real.mean(axis=0), np.where(high > low, real.std(axis=0), 1.0)
         classifies, ends = isinstance(last, ops.Winner), np.array([low, high])
         ends = np.where(two_valued | classifies, ends, centres + _HEADROOM * (ends - centres))
